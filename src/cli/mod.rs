@@ -1,0 +1,46 @@
+//! The command line: one file a command. Only this layer prints.
+
+mod ask;
+mod export;
+mod import;
+mod output;
+mod progress;
+mod report;
+mod sandbox;
+mod score;
+
+use anyhow::Result;
+
+pub use progress::say;
+
+/// Measures how well language models predict what Python code does when it runs
+#[derive(clap::Parser)]
+#[command(version, max_term_width = 110)]
+pub enum Command {
+    /// Ask models a suite's questions
+    Ask(ask::Args),
+    /// Store answers that were made elsewhere
+    Import(import::Args),
+    /// Score a suite's answers
+    Score(score::Args),
+    /// Write a suite's report.html
+    Report(report::Args),
+    /// Write a suite's items to stdout
+    Export(export::Args),
+    /// The launcher that foretrace starts to put a worker in the sandbox
+    #[command(name = "__sandbox", hide = true)]
+    Sandbox(sandbox::Args),
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Ask(args) => ask::run(args),
+            Self::Import(args) => import::run(args),
+            Self::Score(args) => score::run(args),
+            Self::Report(args) => report::run(args),
+            Self::Export(args) => export::run(args),
+            Self::Sandbox(args) => sandbox::run(args),
+        }
+    }
+}

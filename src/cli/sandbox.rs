@@ -1,0 +1,10 @@
+//! `foretrace sandbox`
+
+use anyhow::Result;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(Args {}: Args) -> Result<()> {
+    anyhow::bail!("this build has no sandbox command")
+}

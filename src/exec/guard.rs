@@ -1,0 +1,1 @@
+//! Runs helper programs, such as git and pip, so that none outlives foretrace.

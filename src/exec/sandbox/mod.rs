@@ -1,0 +1,1 @@
+//! Starts a program cut off from the network, the files and the secrets of its caller.

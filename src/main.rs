@@ -1,0 +1,43 @@
+//! Parses the command line, runs the command, and turns an error into advice and an exit code.
+
+mod cli;
+mod digest;
+mod error;
+mod event;
+mod exec;
+mod model;
+mod record;
+mod report;
+mod score;
+mod stats;
+mod subject;
+mod suite;
+mod syntax;
+mod task;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    let Err(error) = cli::Command::parse().run() else {
+        return ExitCode::SUCCESS;
+    };
+    // A bare broken pipe comes from stdout: the reader, such as `head`, has all that it wants.
+    let bare = error.chain().count() == 1;
+    if bare && error.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    cli::say(format_args!("error: {error}"));
+    for cause in error.chain().skip(1) {
+        cli::say(format_args!("  cause: {cause}"));
+    }
+    match error.downcast_ref::<error::Problem>() {
+        Some(problem) => {
+            cli::say(format_args!("  hint: {}", problem.hint));
+            ExitCode::from(problem.exit_code)
+        }
+        None => ExitCode::FAILURE,
+    }
+}

@@ -1,0 +1,1 @@
+//! Models: providers, and the asking of them.

@@ -1,0 +1,1 @@
+//! Pure functions: metrics and their intervals.

@@ -1,0 +1,62 @@
+//! An answer: a model's raw response to a prompt, and how the request ended.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A model under particular settings. Answers given under other settings are never reused.
+#[derive(Debug, Clone, PartialEq)]
+pub struct StoredModel {
+    pub id: i64,
+    /// Such as `openai/gpt-5` or `baseline/static`.
+    pub name: String,
+    /// Everything that can change a response. It never holds a key.
+    pub settings: Value,
+    /// What the model may look at.
+    pub access: String,
+}
+
+/// How a request ended. Whether an `Answered` response can be read is decided when it is judged.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Answered,
+    Truncated,
+    Refused,
+    ContextOverflow,
+    /// Not scored, and asked again by the next `ask`.
+    ProviderError,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub status: Status,
+    /// The text as it arrived; for a request that failed, the provider's message.
+    pub response: String,
+    /// Reasoning that the provider sent apart from the response.
+    #[serde(default)]
+    pub reasoning: Option<String>,
+    /// The turns between the prompt and the response.
+    #[serde(default)]
+    pub transcript: Vec<super::Message>,
+    #[serde(default)]
+    pub input_tokens: Option<u64>,
+    #[serde(default)]
+    pub output_tokens: Option<u64>,
+    #[serde(default)]
+    pub cost_usd: Option<f64>,
+}
+
+impl Answer {
+    /// An answer of which only the status and the text are known.
+    pub fn new(status: Status, response: String) -> Self {
+        Self {
+            status,
+            response,
+            reasoning: None,
+            transcript: Vec::new(),
+            input_tokens: None,
+            output_tokens: None,
+            cost_usd: None,
+        }
+    }
+}

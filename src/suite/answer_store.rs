@@ -1,0 +1,60 @@
+//! Reading and writing models and their answers.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::{Answer, StoredModel, Suite};
+use crate::digest::Digest;
+
+impl Suite {
+    /// Finds or adds the model with exactly these settings.
+    pub fn register_model(&self, name: &str, settings: &Value, access: &str) -> Result<StoredModel> {
+        let id = self
+            .db()
+            .query_row(
+                "INSERT INTO models (name, settings, access) VALUES (?, ?, ?)
+                 ON CONFLICT DO UPDATE SET name = name RETURNING id",
+                (name, settings.to_string(), access),
+                |row| row.get(0),
+            )
+            .context("cannot write to the suite")?;
+        Ok(StoredModel { id, name: name.into(), settings: settings.clone(), access: access.into() })
+    }
+
+    /// Every model, in the order in which they were first asked.
+    pub fn models(&self) -> Result<Vec<StoredModel>> {
+        let db = self.db();
+        let mut statement = db.prepare("SELECT id, name, settings, access FROM models ORDER BY id")?;
+        let rows = statement.query_and_then([], |row| {
+            let settings = serde_json::from_str(&row.get::<_, String>(2)?)?;
+            Ok(StoredModel { id: row.get(0)?, name: row.get(1)?, settings, access: row.get(3)? })
+        })?;
+        rows.collect()
+    }
+
+    /// Stores answers, each under its prompt and its sample (from 0), in one transaction.
+    /// An answer replaces one that has the same key.
+    pub fn put_answers(&self, model: &StoredModel, answers: &[(Digest, u32, Answer)]) -> Result<()> {
+        let mut db = self.db();
+        let transaction = db.transaction()?;
+        for (prompt, sample, answer) in answers {
+            transaction
+                .prepare_cached("INSERT OR REPLACE INTO answers VALUES (?1, ?2, ?3, ?4 ->> '$.status', ?4)")?
+                .execute((model.id, prompt.as_str(), sample, serde_json::to_string(answer)?))
+                .context("cannot write to the suite")?;
+        }
+        transaction.commit().context("cannot write to the suite")
+    }
+
+    /// Every answer to a prompt, as the model's id, the sample and the answer, in that order.
+    pub fn answers(&self, prompt: &Digest) -> Result<Vec<(i64, u32, Answer)>> {
+        let db = self.db();
+        let mut statement = db
+            .prepare_cached("SELECT model, sample, json FROM answers WHERE prompt_digest = ? ORDER BY model, sample")?;
+        let rows = statement.query_and_then([prompt.as_str()], |row| {
+            let answer = serde_json::from_str(&row.get::<_, String>(2)?).context("the suite holds a damaged answer")?;
+            Ok((row.get(0)?, row.get(1)?, answer))
+        })?;
+        rows.collect()
+    }
+}

@@ -1,0 +1,60 @@
+//! An item: one question, and the truth that a model never sees.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::prompt::Prompt;
+use crate::digest::Digest;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Item {
+    /// Follows from the question alone, never from a measurement.
+    pub id: String,
+    pub task: String,
+    pub kind: String,
+    /// Items with the same group are not independent.
+    pub group: String,
+    pub prompt: Prompt,
+    /// The digest of the rendered messages, by which answers are keyed.
+    pub prompt_digest: Digest,
+    /// In the task's own shape.
+    pub truth: Value,
+    pub meta: Value,
+    /// What judging and the baselines need besides the truth, in the task's own shape.
+    pub reference: Value,
+}
+
+/// A candidate that gave no item.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Exclusion {
+    /// A test's id, or a test file.
+    pub name: String,
+    /// A phrase that many exclusions share, so that they can be counted.
+    pub reason: String,
+    /// What is particular to this one.
+    pub detail: String,
+}
+
+/// What one `build` asked for, and where it measured.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Build {
+    /// The source as the user can name it again.
+    pub source: String,
+    pub task: String,
+    pub seed: u64,
+    pub python: String,
+    pub runner: String,
+    pub machine: Machine,
+    pub foretrace_version: String,
+    /// False until the command has run to its end.
+    pub complete: bool,
+    pub warnings: Vec<String>,
+}
+
+/// The machine that measured, as a prompt describes it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Machine {
+    pub processor: String,
+    /// Nanoseconds for one iteration of `for i in range(n): total += i` in the subject's interpreter.
+    pub loop_ns: f64,
+}

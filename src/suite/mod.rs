@@ -1,0 +1,198 @@
+//! A suite: a folder with one SQLite file that holds items, recordings and answers.
+//!
+//! Every write is one transaction, so a killed command loses only what it had not finished.
+
+mod answer;
+mod answer_store;
+mod item;
+mod item_store;
+mod prompt;
+
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub use answer::{Answer, Status, StoredModel};
+pub use item::{Build, Exclusion, Item, Machine};
+pub use item_store::{BuildId, ItemKey};
+pub use prompt::{Excerpt, Message, Prompt, prompt_digest};
+
+use crate::digest::Digest;
+use crate::error::usage;
+
+const FILE_NAME: &str = "suite.sqlite";
+/// "FTRC", which tells a suite from any other SQLite file.
+const APPLICATION_ID: i32 = 0x4654_5243;
+/// The script at index n takes a suite from format n to format n + 1. Released scripts never change.
+const MIGRATIONS: &[&str] = &[include_str!("schema.sql")];
+
+#[derive(Debug)]
+pub struct Suite {
+    folder: PathBuf,
+    connection: Mutex<Connection>,
+}
+
+impl Suite {
+    /// Opens the suite in `folder`, making it if there is none.
+    pub fn create(folder: &Path) -> Result<Self> {
+        std::fs::create_dir_all(folder).map_err(|error| {
+            usage(format!("cannot make the folder {}: {error}", folder.display()), "Name a writable folder with --out.")
+        })?;
+        Self::connect(folder)
+    }
+
+    /// Opens a suite that exists.
+    pub fn open(folder: &Path) -> Result<Self> {
+        if !folder.join(FILE_NAME).is_file() {
+            return Err(usage(
+                format!("{} is not a suite: it has no {FILE_NAME}", folder.display()),
+                "Make one with `foretrace build SOURCE --out SUITE`.",
+            ));
+        }
+        Self::connect(folder)
+    }
+
+    /// A suite that lasts as long as this value.
+    pub fn in_memory() -> Result<Self> {
+        let mut connection = Connection::open_in_memory()?;
+        migrate(&mut connection)?;
+        Ok(Self { folder: PathBuf::new(), connection: Mutex::new(connection) })
+    }
+
+    fn connect(folder: &Path) -> Result<Self> {
+        let path = folder.join(FILE_NAME);
+        let unreadable = |cause: &dyn std::fmt::Display| {
+            usage(
+                format!("cannot open {} as a suite: {cause}", path.display()),
+                "Check that the file is a suite and that you may write to it, or build into another folder.",
+            )
+        };
+        let mut connection = Connection::open(&path).map_err(|error| unreadable(&error))?;
+        let (application, format, tables) = identify(&connection).map_err(|error| unreadable(&error))?;
+        if application != APPLICATION_ID && tables > 0 {
+            return Err(unreadable(&"it is another program's database"));
+        }
+        if format > MIGRATIONS.len() {
+            return Err(usage(
+                format!("{} has format {format}, and this foretrace reads up to {}", path.display(), MIGRATIONS.len()),
+                "Upgrade foretrace.",
+            ));
+        }
+        if format < MIGRATIONS.len() {
+            migrate(&mut connection).map_err(|error| unreadable(&error))?;
+        }
+        Ok(Self { folder: folder.to_owned(), connection: Mutex::new(connection) })
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn db(&self) -> MutexGuard<'_, Connection> {
+        // A transaction that a panic interrupted has been rolled back, so the connection is still good.
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Stores a text once, however many prompts show it.
+    pub fn put_blob(&self, text: &str) -> Result<Digest> {
+        let digest = Digest::of(text);
+        self.db()
+            .prepare_cached("INSERT OR IGNORE INTO blobs VALUES (?, ?)")?
+            .execute((digest.as_str(), text))
+            .context("cannot write to the suite")?;
+        Ok(digest)
+    }
+
+    pub fn blob(&self, digest: &Digest) -> Result<String> {
+        self.db()
+            .prepare_cached("SELECT text FROM blobs WHERE digest = ?")?
+            .query_row([digest.as_str()], |row| row.get(0))
+            .with_context(|| format!("the suite lacks the file {}", digest.short()))
+    }
+
+    /// The stored result of the work that `key` describes; or else does the work and stores its result.
+    pub fn remember<T: Serialize + DeserializeOwned>(
+        &self,
+        kind: &str,
+        key: &Digest,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let key = Digest::of_parts([kind, key.as_str()]);
+        let stored: Option<String> = self
+            .db()
+            .prepare_cached("SELECT json FROM work WHERE key = ?")?
+            .query_row([key.as_str()], |row| row.get(0))
+            .optional()?;
+        if let Some(json) = stored {
+            return serde_json::from_str(&json).with_context(|| format!("the suite holds a damaged {kind}"));
+        }
+        let result = work()?;
+        self.db()
+            .prepare_cached("INSERT OR REPLACE INTO work VALUES (?, ?, ?)")?
+            .execute((key.as_str(), kind, serde_json::to_string(&result)?))
+            .context("cannot write to the suite")?;
+        Ok(result)
+    }
+}
+
+/// The file's application id, format and number of tables.
+fn identify(connection: &Connection) -> rusqlite::Result<(i32, usize, u32)> {
+    connection.busy_timeout(Duration::from_secs(60))?;
+    connection.query_row(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+         FROM pragma_application_id, pragma_user_version",
+        [],
+        |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)),
+    )
+}
+
+fn migrate(connection: &mut Connection) -> rusqlite::Result<()> {
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    // Read under the write lock: another command may have migrated in the meantime.
+    let (_, format, _) = identify(&transaction)?;
+    for script in MIGRATIONS.iter().skip(format) {
+        transaction.execute_batch(script)?;
+    }
+    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+    transaction.pragma_update(None, "user_version", MIGRATIONS.len())?;
+    transaction.commit()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn remembered_work_is_not_done_again_after_reopening() {
+        let folder = tempfile::tempdir().unwrap();
+        let key = Digest::of("input");
+        assert_eq!(Suite::create(folder.path()).unwrap().remember("sum", &key, || Ok(1)).unwrap(), 1);
+        let suite = Suite::open(folder.path()).unwrap();
+        assert_eq!(suite.remember("sum", &key, || Ok(2)).unwrap(), 1);
+        assert_eq!(suite.remember("sum", &Digest::of("changed"), || Ok(3)).unwrap(), 3);
+    }
+
+    #[test]
+    fn a_later_format_another_database_and_a_text_file_are_refused_untouched() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join(FILE_NAME);
+        let refusal = || {
+            let before = std::fs::read(&path).unwrap();
+            let message = Suite::create(folder.path()).unwrap_err().to_string();
+            assert_eq!(std::fs::read(&path).unwrap(), before);
+            std::fs::remove_file(&path).unwrap();
+            message
+        };
+        Suite::create(folder.path()).unwrap().db().pragma_update(None, "user_version", 99).unwrap();
+        assert!(refusal().contains("has format 99"));
+        Connection::open(&path).unwrap().execute_batch("CREATE TABLE other (x)").unwrap();
+        assert!(refusal().contains("another program's database"));
+        std::fs::write(&path, "not a database, but long enough to have a header").unwrap();
+        assert!(refusal().contains("not a database"));
+    }
+}

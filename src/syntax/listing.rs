@@ -1,0 +1,43 @@
+//! Source text with its true line numbers, as prompts show it.
+//!
+//! Stored prompts are rendered through this code, so its output is part of the suite format.
+
+use std::fmt::Write;
+
+/// A first and a last line, counted from 1.
+pub type LineRange = (u32, u32);
+
+/// The `shown` lines of `text`, numbered, with a mark for each gap. Ranges are sorted and disjoint.
+pub fn render(text: &str, shown: &[LineRange]) -> String {
+    let lines: Vec<&str> = text.split_terminator('\n').collect();
+    let count = lines.len() as u32;
+    let mut out = String::new();
+    let mut next = 1;
+    for &(first, last) in shown {
+        let first = first.max(next);
+        mark_gap(&mut out, next, (first - 1).min(count));
+        for number in first..=last.min(count) {
+            let _ = writeln!(out, "{number}| {}", lines[number as usize - 1]);
+        }
+        next = next.max(last.saturating_add(1));
+    }
+    mark_gap(&mut out, next, count);
+    out
+}
+
+fn mark_gap(out: &mut String, first: u32, last: u32) {
+    if first <= last {
+        let _ = writeln!(out, "... lines {first}-{last} not shown ...");
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn shown_lines_keep_their_numbers_and_gaps_are_marked() {
+        assert_eq!(
+            super::render("a\nb\nc\nd\ne\n", &[(2, 2), (4, 4)]),
+            "... lines 1-1 not shown ...\n2| b\n... lines 3-3 not shown ...\n4| d\n... lines 5-5 not shown ...\n"
+        );
+    }
+}

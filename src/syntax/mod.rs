@@ -1,0 +1,3 @@
+//! Python source analysis. Nothing here runs code.
+
+pub mod listing;

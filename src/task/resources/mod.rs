@@ -1,0 +1,4 @@
+//! The `resources` task: predict a test's outcome, time, memory and hotspots.
+
+mod analysis;
+pub mod shapes;

@@ -1,1 +1,3 @@
 //! Scores as tables and as a page.
+
+pub mod table;

@@ -1,0 +1,103 @@
+//! What labels need to know of a file: its statements, its methods, and which method owns a code object.
+
+mod collect;
+
+use anyhow::Result;
+
+use super::listing::LineRange;
+use super::tree;
+
+/// The method that a module's own code belongs to.
+pub const MODULE: &str = "<module>";
+
+/// A function or a lambda. Its lines include its decorators.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Method {
+    /// Without the module, as in `Class.name` or `outer.<lambda>`. A property's getter and setter share one.
+    pub name: String,
+    pub first_line: u32,
+    pub last_line: u32,
+}
+
+/// A function that no other function encloses.
+#[derive(Debug, Clone)]
+pub(super) struct Outermost {
+    /// The indices in `methods` of the function, its nested methods and the lambdas in its header.
+    pub methods: std::ops::Range<usize>,
+    /// The index in `methods` of the function itself.
+    pub method: usize,
+    /// The line that ends its `def` header.
+    pub header_end: u32,
+}
+
+/// A code object that compiling the file may create.
+#[derive(Debug, Clone)]
+struct Code {
+    statement: u32,
+    name: Box<str>,
+    line: u32,
+    /// An index in `methods`, or none for the module.
+    owner: Option<usize>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Outline {
+    /// Statements and clause headers that span several lines, in order.
+    spans: Vec<LineRange>,
+    runnable: Vec<u32>,
+    pub(super) methods: Vec<Method>,
+    pub(super) outermost: Vec<Outermost>,
+    /// Sorted by statement, name and line.
+    codes: Vec<Code>,
+}
+
+impl Outline {
+    /// Takes text from `decode`. Syntax errors are skipped over; only source past the limits in `tree` is refused.
+    pub fn parse(text: &str) -> Result<Self> {
+        tree::with_tree(text, |tree| Self::of(text, tree))
+    }
+
+    /// For a caller that has the tree already.
+    pub fn of(text: &str, tree: &tree::Tree) -> Self {
+        collect::outline(text, tree)
+    }
+
+    /// The first line of the statement or clause header that holds `line`, or `line` itself if none does.
+    /// Statements that share a line count as one, since a line event cannot tell them apart.
+    pub fn statement_line(&self, line: u32) -> u32 {
+        self.statement_span(line).0
+    }
+
+    fn statement_span(&self, line: u32) -> LineRange {
+        let span = self.spans.get(self.spans.partition_point(|&(_, last)| last < line));
+        span.copied().filter(|&(first, _)| first <= line).unwrap_or((line, line))
+    }
+
+    /// The method of the code object with this `co_name` and `co_firstlineno`; none if the file has no such code.
+    ///
+    /// Versions of Python disagree on which line of its statement a code object starts at, so any is accepted. Of
+    /// several with one name on one line, such as a lambda in a lambda, the outer or earlier one stands for all.
+    pub fn method_of_code(&self, code_name: &str, first_line: u32) -> Option<&str> {
+        if code_name == MODULE {
+            return Some(MODULE);
+        }
+        let key = (self.statement_line(first_line), code_name);
+        let start = self.codes.partition_point(|code| (code.statement, &*code.name) < key);
+        let end = self.codes.partition_point(|code| (code.statement, &*code.name) <= key);
+        let codes = self.codes.get(start..end)?;
+        let nearest = codes.get(codes.partition_point(|code| code.line <= first_line).saturating_sub(1))?;
+        Some(nearest.owner.and_then(|index| self.methods.get(index)).map_or(MODULE, |method| &method.name))
+    }
+
+    pub fn methods(&self) -> impl Iterator<Item = &Method> {
+        self.methods.iter()
+    }
+
+    /// The first lines of what can run, in order: not docstrings, `global`, `nonlocal`, `else:` or `finally:`.
+    pub fn statement_lines(&self) -> impl Iterator<Item = u32> {
+        self.runnable.iter().copied()
+    }
+}
+
+#[cfg(test)]
+mod tests;

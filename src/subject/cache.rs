@@ -1,0 +1,165 @@
+//! The cache: folders that are made once, shared between commands, and removed when they fall out of use.
+//!
+//! An entry lives at `KIND/FAMILY/KEY`, where a family is everything made from one source. It is made in place, since
+//! a virtual environment cannot be moved, and counts only once its marker file exists. A command holds the family's
+//! lock while it looks, makes or removes, and a shared lock on the marker for as long as it uses the entry.
+
+use std::cmp::Reverse;
+use std::fs::{self, File, TryLockError};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result};
+
+use crate::digest::Digest;
+use crate::error::{failure, usage};
+use crate::event::{Event, Notify};
+
+const MARKER: &str = "complete";
+const LOCK: &str = "lock";
+const KEPT_A_FAMILY: usize = 3;
+const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
+const CHOOSE_ANOTHER: &str = "Set FORETRACE_CACHE to a folder that you may write to.";
+
+/// `FORETRACE_CACHE`, else `XDG_CACHE_HOME/foretrace`, else `~/.cache/foretrace`. It may not exist yet.
+pub fn cache_folder() -> Result<PathBuf> {
+    let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let folder = variable("FORETRACE_CACHE")
+        .or_else(|| variable("XDG_CACHE_HOME").filter(|path| path.is_absolute()).map(|path| path.join("foretrace")))
+        .or_else(|| std::env::home_dir().map(|home| home.join(".cache/foretrace")))
+        .ok_or_else(|| usage("there is no home folder to keep the cache in", CHOOSE_ANOTHER))?;
+    Ok(std::path::absolute(folder)?)
+}
+
+pub struct Cache<'a> {
+    pub root: PathBuf,
+    pub notify: Notify<'a>,
+}
+
+/// The entries of one kind that were made from one source. No other command works on them while this value lives.
+pub struct Family {
+    pub folder: PathBuf,
+    _lock: File,
+}
+
+/// A complete entry, which no command removes while this value or a clone of it lives.
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub folder: PathBuf,
+    _lease: Arc<File>,
+}
+
+impl<'a> Cache<'a> {
+    pub fn open(folder: &Path, notify: Notify<'a>) -> Result<Self> {
+        // Private, since it holds copies of the user's projects.
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
+        let root = made.and_then(|()| folder.canonicalize()).map_err(|error| unusable(folder, &error))?;
+        Ok(Self { root, notify })
+    }
+
+    pub fn family(&self, kind: &str, source: &str) -> Result<Family> {
+        let folder = self.root.join(kind).join(Digest::of(source).short());
+        let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+        let lock = made.and_then(|()| open_lock(&folder)).map_err(|error| unusable(&self.root, &error))?;
+        match lock.try_lock() {
+            Ok(()) => {}
+            Err(TryLockError::WouldBlock) => {
+                (self.notify)(Event::Step("Waiting for another foretrace command on this source".into()));
+                lock.lock()?;
+            }
+            Err(TryLockError::Error(error)) => return Err(unusable(&self.root, &error)),
+        }
+        Ok(Family { folder, _lock: lock })
+    }
+}
+
+impl Family {
+    pub fn find(&self, key: &Digest) -> Option<Entry> {
+        let folder = self.folder.join(key.short());
+        let marker = open_marker(&folder)?;
+        marker.lock_shared().ok()?;
+        // Only the order of removal depends on this time.
+        let _ = marker.set_modified(SystemTime::now());
+        Some(Entry { folder, _lease: Arc::new(marker) })
+    }
+
+    /// The entry with this key, which `make` fills from an empty folder if it is not there yet.
+    pub fn find_or_make(&self, key: &Digest, make: impl FnOnce(&Path) -> Result<()>) -> Result<Entry> {
+        if let Some(entry) = self.find(key) {
+            return Ok(entry);
+        }
+        let folder = self.folder.join(key.short());
+        remove(&folder);
+        fs::create_dir(&folder).map_err(|error| unusable(&folder, &error))?;
+        make(&folder).inspect_err(|_| remove(&folder))?;
+        File::create(folder.join(MARKER)).map_err(|error| unusable(&folder, &error))?;
+        let entry = self.find(key).with_context(|| format!("{} vanished from the cache", folder.display()))?;
+        self.tidy();
+        Ok(entry)
+    }
+
+    fn tidy(&self) {
+        prune(&self.folder);
+        for other in self.folder.parent().map(subfolders).unwrap_or_default() {
+            if let Ok(lock) = open_lock(&other)
+                && lock.try_lock().is_ok()
+            {
+                prune(&other);
+            }
+        }
+    }
+}
+
+/// Removes what a killed command left, and old entries that nobody uses. The caller holds the family's lock.
+fn prune(family: &Path) {
+    let mut complete = Vec::new();
+    for folder in subfolders(family) {
+        match fs::metadata(folder.join(MARKER)).and_then(|marker| marker.modified()) {
+            Ok(used) => complete.push((Reverse(used), folder)),
+            Err(_) => remove(&folder),
+        }
+    }
+    complete.sort();
+    for (rank, (Reverse(used), folder)) in complete.into_iter().enumerate() {
+        let old = rank >= KEPT_A_FAMILY || used.elapsed().is_ok_and(|unused| unused > KEPT_UNUSED);
+        // The marker goes first, so that a half-removed entry never counts as complete.
+        if old
+            && open_marker(&folder).is_some_and(|marker| marker.try_lock().is_ok())
+            && fs::remove_file(folder.join(MARKER)).is_ok()
+        {
+            remove(&folder);
+        }
+    }
+}
+
+/// Does its best: what stays is tried again by the next command.
+pub fn remove(folder: &Path) {
+    fn make_writable(folder: &Path) {
+        let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
+        subfolders(folder).iter().for_each(|child| make_writable(child));
+    }
+    if fs::remove_dir_all(folder).is_err() {
+        make_writable(folder);
+        let _ = fs::remove_dir_all(folder);
+    }
+}
+
+fn subfolders(folder: &Path) -> Vec<PathBuf> {
+    let children = fs::read_dir(folder).into_iter().flatten().flatten();
+    children.filter(|child| child.file_type().is_ok_and(|kind| kind.is_dir())).map(|child| child.path()).collect()
+}
+
+fn open_lock(family: &Path) -> std::io::Result<File> {
+    File::options().create(true).append(true).open(family.join(LOCK))
+}
+
+/// For writing too, which NFS asks of a file that is locked exclusively.
+fn open_marker(entry: &Path) -> Option<File> {
+    File::options().read(true).write(true).open(entry.join(MARKER)).ok()
+}
+
+fn unusable(folder: &Path, error: &std::io::Error) -> anyhow::Error {
+    failure(format!("cannot use the cache at {}: {error}", folder.display()), CHOOSE_ANOTHER)
+}

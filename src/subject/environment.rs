@@ -1,0 +1,101 @@
+//! Describes an interpreter's environment: what it must be able to read, and what its digest follows from.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::Environment;
+use super::editable::{Imports, is_identifier, real};
+use super::interpreter::Interpreter;
+use super::listing::digest_file;
+use super::manifest::canonical_name;
+use super::snapshot::normalise;
+use crate::digest::Digest;
+
+const SYSTEM_LIBRARIES: &[&str] = &["/lib", "/lib64", "/usr/lib", "/usr/lib64"];
+const MAX_LINKS: usize = 40;
+/// Of each editable dependency, this many modules count towards the digest.
+const MAX_MODULES: usize = 20_000;
+
+/// `private` are folders of which parts may be read, but never the whole: the home folder and the cache.
+pub fn describe(interpreter: &Interpreter, imports: &Imports, private: &[PathBuf]) -> Environment {
+    Environment {
+        python: interpreter.executable.clone(),
+        version: interpreter.version_text(),
+        digest: digest(interpreter, imports),
+        read: readable(interpreter, imports, private),
+        originals: imports.originals.clone(),
+        user_base: interpreter.user_base.clone(),
+        has_pytest: interpreter.has_pytest,
+        has_bytecode: interpreter.has_bytecode,
+    }
+}
+
+fn digest(interpreter: &Interpreter, imports: &Imports) -> Digest {
+    let packages =
+        interpreter.packages.iter().map(|package| format!("{} {}", canonical_name(&package.name), package.version));
+    // An editable dependency changes with no change of version.
+    let modules = imports.dependencies.iter().flat_map(|path| module_digests(path, &imports.originals));
+    let parts: BTreeSet<String> = packages.chain(modules).collect();
+    Digest::of_parts([interpreter.version_text()].into_iter().chain(parts))
+}
+
+fn module_digests(root: &Path, originals: &[PathBuf]) -> Vec<String> {
+    let (root, originals) = (real(root), originals.to_vec());
+    let walk = ignore::WalkBuilder::new(&root)
+        .standard_filters(false)
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(move |entry| {
+            let (path, name) = (entry.path(), entry.file_name().to_string_lossy());
+            let is_package = is_identifier(&name) && !path.join("pyvenv.cfg").exists();
+            (!path.is_dir() || is_package) && !originals.iter().any(|original| original == path)
+        })
+        .build();
+    let modules = walk.flatten().map(ignore::DirEntry::into_path).filter(|path| {
+        path.is_file() && path.extension().is_some_and(|extension| extension == "py" || extension == "so")
+    });
+    let described = modules
+        .take(MAX_MODULES)
+        .filter_map(|path| Some(format!("{} {}", path.strip_prefix(&root).ok()?.display(), digest_file(&path).ok()?)));
+    described.collect()
+}
+
+fn readable(interpreter: &Interpreter, imports: &Imports, private: &[PathBuf]) -> Vec<PathBuf> {
+    let too_wide = |path: &Path| {
+        let path = real(path);
+        private.iter().chain(&imports.originals).any(|folder| folder.starts_with(&path))
+    };
+    let mut paths = link_chain(&interpreter.executable);
+    for prefix in &interpreter.prefixes {
+        match too_wide(prefix) {
+            true => paths.extend(["bin", "lib", "lib64", "pyvenv.cfg"].map(|part| prefix.join(part))),
+            false => paths.push(prefix.clone()),
+        }
+    }
+    paths.extend(interpreter.sites.iter().cloned());
+    let in_project = |path: &Path| imports.originals.iter().any(|original| real(path).starts_with(original));
+    let libraries =
+        interpreter.libraries.iter().filter(|path| !SYSTEM_LIBRARIES.iter().any(|lib| path.starts_with(lib)));
+    paths.extend(interpreter.path.iter().chain(libraries).filter(|path| !in_project(path)).cloned());
+    for dependency in &imports.dependencies {
+        match too_wide(dependency) {
+            true => paths.extend(modules_in(dependency)),
+            false => paths.push(dependency.clone()),
+        }
+    }
+    let paths =
+        paths.iter().filter(|path| path.exists() && !too_wide(path)).flat_map(|path| [normalise(path), real(path)]);
+    let paths: BTreeSet<PathBuf> = paths.collect();
+    paths.iter().filter(|path| !path.ancestors().skip(1).any(|above| paths.contains(above))).cloned().collect()
+}
+
+/// The program, and each link on the way from it to the real file.
+fn link_chain(program: &Path) -> Vec<PathBuf> {
+    let next = |link: &PathBuf| Some(normalise(&real(link.parent()?).join(fs::read_link(link).ok()?)));
+    std::iter::successors(Some(program.to_owned()), next).take(MAX_LINKS).collect()
+}
+
+fn modules_in(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let children = fs::read_dir(folder).into_iter().flatten().flatten().map(|child| child.path());
+    children.filter(|path| path.join("__init__.py").is_file() || path.extension().is_some_and(|suffix| suffix == "py"))
+}

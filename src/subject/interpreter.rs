@@ -1,0 +1,141 @@
+//! Asks an interpreter what it is and what it has installed, and refuses those that the probe cannot load into.
+
+use std::ops::RangeInclusive;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde::Deserialize;
+
+use crate::error::usage;
+use crate::exec::guard;
+
+pub const SUPPORTED_MINORS: RangeInclusive<u64> = 6..=15;
+/// They would mix the caller's Python into the one that we start.
+pub const PYTHON_VARIABLES: &[&str] =
+    &["PYTHONPATH", "PYTHONHOME", "PYTHONINSPECT", "PYTHONOPTIMIZE", "PYTHONPYCACHEPREFIX", "PYTHONWARNINGS"];
+const SUPPORTED: &str = "foretrace works with CPython 3.6 to 3.15 on Linux with glibc. Name one with --python.";
+const LIMIT: Duration = Duration::from_secs(60);
+/// Runs on any Python, so that one too old to parse the script still says what it is. It also takes the current folder
+/// off the path, where a `json.py` would be imported in place of the standard one.
+const GATE: &str = "import sys
+sys.path[:] = [path for path in sys.path if path]
+if sys.version_info < (3, 6): print('\\nforetrace-old:%d.%d.%d' % tuple(sys.version_info[:3]))
+else: exec(sys.argv[1])";
+
+/// What `describe.py` prints.
+#[derive(Debug, Clone, Deserialize)]
+pub struct Interpreter {
+    implementation: String,
+    pub version: [u64; 3],
+    system: String,
+    glibc: bool,
+    free_threaded: bool,
+    pointer_bits: u32,
+    pub executable: PathBuf,
+    pub prefixes: Vec<PathBuf>,
+    /// The entries of `sys.path` that exist.
+    pub path: Vec<PathBuf>,
+    /// Those of them that packages are installed into.
+    pub sites: Vec<PathBuf>,
+    pub user_base: Option<PathBuf>,
+    pub libraries: Vec<PathBuf>,
+    pub packages: Vec<Package>,
+    pub mapped_modules: Vec<(String, PathBuf)>,
+    pub pinned_paths: Vec<PathBuf>,
+    pub has_pytest: bool,
+    pub has_bytecode: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Package {
+    pub name: String,
+    pub version: String,
+    /// The project's folder, if the install is editable.
+    pub editable: Option<PathBuf>,
+}
+
+impl Interpreter {
+    /// `python` is an interpreter, a shim, a name on PATH, or the folder of an environment.
+    pub fn inspect(python: &Path) -> Result<Self> {
+        let shown = python.display();
+        let bare = python.as_os_str() == python.file_name().unwrap_or_default();
+        let on_path = bare.then(|| which(python)).flatten();
+        let program = match on_path {
+            Some(program) => program,
+            None if python.is_dir() => std::path::absolute(python.join("bin/python"))?,
+            None if python.exists() => std::path::absolute(python)?,
+            None => {
+                return Err(usage(
+                    format!("there is no interpreter {shown}{}", if bare { " on PATH" } else { "" }),
+                    "Give --python the path of a Python, such as .venv/bin/python, or leave it out to have one found.",
+                ));
+            }
+        };
+        let mut command = Command::new(program);
+        command.args(["-B", "-c", GATE, include_str!("describe.py")]);
+        for name in PYTHON_VARIABLES {
+            command.env_remove(name);
+        }
+        let output = guard::output(command, LIMIT)
+            .map_err(|error| usage(format!("cannot run the interpreter {shown}: {error}"), SUPPORTED))?;
+        // Start-up code such as sitecustomize may print too.
+        let stdout = String::from_utf8_lossy(&output.stdout);
+        let line = |prefix| stdout.lines().find_map(|line| line.strip_prefix(prefix));
+        if let Some(version) = line("foretrace-old:") {
+            return Err(usage(format!("{shown} is Python {version}, which is too old"), SUPPORTED));
+        }
+        let Some(json) = line("foretrace:") else {
+            let said = output.stderr.lines().map(str::trim).filter(|line| !line.is_empty());
+            let said = if output.stderr.contains("Traceback") { said.last() } else { said.take(1).last() };
+            let cause = said.map_or_else(|| output.status.to_string(), |line| line.chars().take(300).collect());
+            return Err(usage(format!("{shown} does not work as a Python interpreter ({cause})"), SUPPORTED));
+        };
+        let interpreter: Self = serde_json::from_str(json)
+            .map_err(|error| usage(format!("cannot read what {shown} says about itself: {error}"), SUPPORTED))?;
+        match interpreter.objection() {
+            Some(objection) => Err(usage(format!("{shown} {objection}"), SUPPORTED)),
+            None => Ok(interpreter),
+        }
+    }
+
+    pub fn version_text(&self) -> String {
+        self.version.map(|part| part.to_string()).join(".")
+    }
+
+    fn objection(&self) -> Option<String> {
+        let [major, minor, _] = self.version;
+        Some(if self.implementation != "cpython" {
+            format!("is {}, not CPython", self.implementation)
+        } else if major != 3 || !SUPPORTED_MINORS.contains(&minor) {
+            format!("is Python {}, which is too new", self.version_text())
+        } else if self.system != "linux" {
+            format!("is built for {}, not Linux", self.system)
+        } else if !self.glibc {
+            "does not use glibc".into()
+        } else if self.free_threaded {
+            "is a free-threaded build, which cannot be measured".into()
+        } else if self.pointer_bits != usize::BITS {
+            format!("is a {}-bit program, unlike foretrace", self.pointer_bits)
+        } else if !self.executable.is_absolute() {
+            "does not know its own path".into()
+        } else {
+            return None;
+        })
+    }
+}
+
+pub fn path_folders() -> Vec<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).filter_map(|folder| std::path::absolute(folder).ok()).collect()
+}
+
+pub fn which(name: impl AsRef<Path>) -> Option<PathBuf> {
+    path_folders().into_iter().map(|folder| folder.join(&name)).find(|path| is_program(path))
+}
+
+pub fn is_program(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}

@@ -1,0 +1,110 @@
+//! Decides which Python files may be shown: those that git does not ignore and the user does not exclude.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::Result;
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::git;
+use super::listing::Listing;
+use crate::digest::Digest;
+use crate::error::usage;
+use crate::event::{Event, Notify};
+
+/// The `--exclude` globs, each of which reads as a line of a `.gitignore` file at the root.
+pub struct Excluded(Vec<(String, Gitignore)>);
+
+impl Excluded {
+    pub fn parse(globs: &[String]) -> Result<Self> {
+        let parse = |glob: &String| {
+            // A glob is never a comment or an exception.
+            let escape = if glob.starts_with(['#', '!']) { "\\" } else { "" };
+            let line = glob.strip_prefix("./").map_or_else(|| format!("{escape}{glob}"), |rest| format!("/{rest}"));
+            let matcher = GitignoreBuilder::new(".").add_line(None, &line).and_then(|builder| builder.build());
+            matcher.map(|matcher| (glob.clone(), matcher)).map_err(|error| {
+                usage(format!("cannot read --exclude {glob}: {error}"), "Write it as a line of a .gitignore file.")
+            })
+        };
+        Ok(Self(globs.iter().map(parse).collect::<Result<_>>()?))
+    }
+}
+
+/// Only a `working_folder` can hold ignored files: all of a commit or a release was published on purpose.
+pub fn sources(
+    listing: &Listing,
+    working_folder: bool,
+    excluded: &Excluded,
+    notify: Notify,
+) -> BTreeMap<String, Digest> {
+    let python: Vec<&str> = listing.files().map(|(path, _)| path).filter(|path| path.ends_with(".py")).collect();
+    let mut shown = if working_folder { not_ignored(listing, &python) } else { python.iter().copied().collect() };
+    if shown.is_empty() && !python.is_empty() {
+        notify(Event::Warning("git ignores every Python file of the project, so none can be shown".into()));
+    }
+    for (glob, matcher) in &excluded.0 {
+        let matches = |path: &str| matcher.matched_path_or_any_parents(path, false).is_ignore();
+        if !listing.files().any(|(path, _)| matches(path)) {
+            notify(Event::Warning(format!("--exclude {glob} matches no file; globs start at the project's root")));
+        }
+        shown.retain(|path| !matches(path));
+    }
+    listing
+        .files()
+        .filter(|(path, _)| shown.contains(path))
+        .map(|(path, digest)| (path.into(), digest.clone()))
+        .collect()
+}
+
+fn not_ignored<'a>(listing: &Listing, python: &[&'a str]) -> BTreeSet<&'a str> {
+    let keeping =
+        |keep: &dyn Fn(&str) -> bool| python.iter().copied().filter(|path| keep(path)).collect::<BTreeSet<_>>();
+    // Git itself is asked first: only it knows that a tracked file is never ignored.
+    if let Some(visible) = git::visible_files(&listing.root) {
+        let shown = keeping(&|path| visible.contains(path));
+        // A repository further up that hides everything, as one of a home folder does, is not this project's.
+        if !shown.is_empty() || listing.root.join(".git").exists() {
+            return shown;
+        }
+    }
+    let rules = IgnoreFiles::read(listing, true);
+    let shown = keeping(&|path| !rules.ignore(path));
+    if !shown.is_empty() {
+        return shown;
+    }
+    // Build tools mark their output with a `.gitignore` of `*`, which then strays into unpacked releases.
+    let rules = IgnoreFiles::read(listing, false);
+    keeping(&|path| !rules.ignore(path))
+}
+
+/// The project's `.gitignore` files, by their folder.
+struct IgnoreFiles<'a>(BTreeMap<&'a Path, Gitignore>);
+
+impl<'a> IgnoreFiles<'a> {
+    fn read(listing: &'a Listing, with_catch_all: bool) -> Self {
+        let files = listing.nodes.keys().filter(|path| path.ends_with(".gitignore"));
+        let parsed = files.filter_map(|path| {
+            let folder = path.parent()?;
+            let mut builder = GitignoreBuilder::new(".");
+            for line in listing.text(path)?.lines() {
+                if with_catch_all || folder != Path::new("") || !line.trim().chars().all(|c| "*/".contains(c)) {
+                    // Git also passes over a pattern that it cannot read.
+                    let _ = builder.add_line(None, line);
+                }
+            }
+            Some((folder, builder.build().ok()?))
+        });
+        Self(parsed.collect())
+    }
+
+    /// A file is ignored if it or a folder above it is, and for each of those the nearest rule decides.
+    fn ignore(&self, file: &str) -> bool {
+        Path::new(file).ancestors().enumerate().any(|(height, path)| {
+            let mut verdicts = path
+                .ancestors()
+                .skip(1)
+                .filter_map(|folder| Some(self.0.get(folder)?.matched(path.strip_prefix(folder).ok()?, height > 0)));
+            verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
+        })
+    }
+}

@@ -1,10 +1,51 @@
 //! `foretrace score`
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use super::output;
+use crate::error::failure;
+use crate::report::table;
+use crate::score::{Scores, score};
+use crate::suite::Suite;
 
-pub fn run(Args {}: Args) -> Result<()> {
-    anyhow::bail!("this build has no score command")
+#[derive(clap::Args)]
+pub struct Args {
+    /// The suite's folder
+    suite: PathBuf,
+    /// Write every metric as JSON
+    #[arg(long)]
+    json: bool,
+    /// Show every metric in the table, not only the headline ones
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(Args { suite, json, all }: Args) -> Result<()> {
+    let scores = score(&Suite::open(&suite)?)?;
+    if all && !json {
+        output::text(table::render_all(&scores))?;
+    } else {
+        print(&scores, json)?;
+    }
+    check_complete(&scores)
+}
+
+/// Writes the headline table, or every metric as JSON.
+pub fn print(scores: &Scores, json: bool) -> Result<()> {
+    if json { output::json(scores) } else { output::text(table::render(scores)) }
+}
+
+/// Fails while the suite holds requests that ended in a provider's error.
+pub fn check_complete(scores: &Scores) -> Result<()> {
+    let incomplete = scores.models.iter().filter(|model| model.provider_errors > 0);
+    let counts: Vec<String> = incomplete.map(|model| format!("{} to {}", model.provider_errors, model.name)).collect();
+    if counts.is_empty() {
+        return Ok(());
+    }
+    Err(failure(
+        format!("the scores are incomplete, because requests failed at the provider: {}", counts.join(", ")),
+        "Repeat the `foretrace ask` or `foretrace eval` command: it sends only the requests that are missing.",
+    ))
 }

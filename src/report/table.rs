@@ -1,1 +1,140 @@
-//! Plain-text tables of scores, for the terminal.
+//! Scores as text for a terminal.
+
+use comfy_table::{CellAlignment, ColumnConstraint, Table, TableComponent, Width, presets};
+
+use crate::score::{FITS_ALL, Row, ScoredModel, ScoredTask, Scores};
+use crate::task::{Better, Metric};
+
+const WIDTH: usize = 110;
+/// A longer name of a model is wrapped.
+const MAX_NAME: usize = 30;
+const GAP: usize = 2;
+const LEGEND: &str = "Under each value is its 95% interval over groups. ↑ higher is better, ↓ lower, →x closer to x; \
+                      - is undefined.";
+
+/// The headline metrics.
+pub fn render(scores: &Scores) -> String {
+    render_where(scores, |metric| metric.headline, false)
+}
+
+/// Every metric, with the number of items behind each value.
+pub fn render_all(scores: &Scores) -> String {
+    render_where(scores, |_| true, true)
+}
+
+fn render_where(scores: &Scores, wanted: fn(&Metric) -> bool, counts: bool) -> String {
+    let mut paragraphs = Vec::new();
+    for task in &scores.tasks {
+        for slice in [None, Some(FITS_ALL)] {
+            let has_rows = |model: &&ScoredModel| {
+                task.metrics.iter().any(|metric| scores.row(&model.name, &task.name, &metric.name, slice).is_some())
+            };
+            let models: Vec<&ScoredModel> = scores.models.iter().filter(has_rows).collect();
+            if models.is_empty() {
+                continue;
+            }
+            let column = |metric: &Metric| {
+                let rows = models.iter().map(|model| scores.row(&model.name, &task.name, &metric.name, slice));
+                Column::new(head(metric), rows.map(|row| cell(row, counts)).collect())
+            };
+            let mut names = Column::new("Model".into(), models.iter().map(|model| model.name.clone()).collect());
+            names.width = names.width.min(MAX_NAME);
+            paragraphs.push(heading(task, slice));
+            paragraphs.extend(tables(&names, task.metrics.iter().filter(|metric| wanted(metric)).map(column)));
+        }
+    }
+    let notes = scores.models.iter().filter_map(gap_note);
+    paragraphs.push([LEGEND.to_owned()].into_iter().chain(notes).collect::<Vec<_>>().join("\n"));
+    paragraphs.join("\n\n")
+}
+
+fn heading(task: &ScoredTask, slice: Option<&str>) -> String {
+    match slice {
+        None => format!("{}: {} in {}", task.name, counted(task.items, "item"), counted(task.groups, "group")),
+        Some(_) => format!("{}: only the items that fit every model's context", task.name),
+    }
+}
+
+fn gap_note(model: &ScoredModel) -> Option<String> {
+    let ScoredModel { name, answered, unanswered, .. } = model;
+    let items = counted(answered + unanswered, "item");
+    match (answered, unanswered) {
+        (_, 0) => None,
+        (0, _) => Some(format!("{name} has no answer to the suite's {items}.")),
+        _ => Some(format!("{name} is scored on {answered} of {items}: it has no answer to the rest.")),
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+struct Column {
+    head: String,
+    cells: Vec<String>,
+    /// Enough for every line of a cell and every word of the head.
+    width: usize,
+}
+
+impl Column {
+    fn new(head: String, cells: Vec<String>) -> Self {
+        let pieces = cells.iter().flat_map(|cell| cell.lines()).chain(head.split(' '));
+        let width = pieces.map(|piece| piece.chars().count()).max().unwrap_or(0);
+        Self { head, cells, width }
+    }
+}
+
+fn head(metric: &Metric) -> String {
+    // The space does not break, so that an arrow never has a line to itself.
+    match metric.better {
+        Better::Higher => format!("{}\u{a0}↑", metric.title),
+        Better::Lower => format!("{}\u{a0}↓", metric.title),
+        Better::CloserTo(best) => format!("{}\u{a0}→{best}", metric.title),
+    }
+}
+
+fn cell(row: Option<&Row>, with_count: bool) -> String {
+    let Some(Row { value: Some(value), low, high, n, .. }) = row else { return "-".into() };
+    let interval = low.zip(*high).map_or("-".into(), |(low, high)| format!("{}..{}", number(low), number(high)));
+    let count = if with_count { format!("\nn={n}") } else { String::new() };
+    format!("{}\n{interval}{count}", number(*value))
+}
+
+fn number(value: f64) -> String {
+    format!("{value:.2}").replace("-0.00", "0.00")
+}
+
+/// As many tables as it takes to stay within the width, each with the names at its left.
+fn tables(names: &Column, columns: impl Iterator<Item = Column>) -> Vec<String> {
+    let mut columns = columns.peekable();
+    let mut tables = Vec::new();
+    while let Some(first) = columns.next() {
+        let mut used = names.width + GAP + first.width;
+        let mut fitting = vec![first];
+        while let Some(column) = columns.next_if(|column| used + GAP + column.width <= WIDTH) {
+            used += GAP + column.width;
+            fitting.push(column);
+        }
+        tables.push(table(&[names].into_iter().chain(&fitting).collect::<Vec<_>>()));
+    }
+    tables
+}
+
+fn table(columns: &[&Column]) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING);
+    for border in [TableComponent::LeftBorder, TableComponent::RightBorder, TableComponent::VerticalLines] {
+        table.remove_style(border);
+    }
+    table.set_style(TableComponent::HeaderLines, '─');
+    table.set_header(columns.iter().map(|column| &column.head));
+    for row in 0..columns.first().map_or(0, |column| column.cells.len()) {
+        table.add_row(columns.iter().filter_map(|column| column.cells.get(row)));
+    }
+    for (index, (drawn, column)) in table.column_iter_mut().zip(columns).enumerate() {
+        let (gap, alignment) = if index == 0 { (0, CellAlignment::Left) } else { (GAP, CellAlignment::Right) };
+        drawn.set_padding((gap as u16, 0)).set_cell_alignment(alignment);
+        drawn.set_constraint(ColumnConstraint::Absolute(Width::Fixed((gap + column.width) as u16)));
+    }
+    table.trim_fmt().replace('\u{a0}', " ")
+}

@@ -1,1 +1,106 @@
 //! From stored answers to scores.
+
+mod baselines;
+mod names;
+mod reading;
+mod tally;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::Serialize;
+
+pub use baselines::{BASELINES, answer_baselines};
+pub use reading::Reader;
+use tally::Tally;
+
+use crate::suite::{ItemKey, Suite};
+use crate::task::{self, Metric, Task};
+
+/// The slice of the items that overflowed no model's context. It has rows only if some item did.
+pub const FITS_ALL: &str = "fits_all";
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Scores {
+    /// By task, slice, model and metric. A model has none for a task of which it answered nothing.
+    pub rows: Vec<Row>,
+    /// In the order in which they were first asked, and then the baselines.
+    pub models: Vec<ScoredModel>,
+    pub tasks: Vec<ScoredTask>,
+}
+
+/// One metric of one model. What is undefined is `None`.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Row {
+    /// A `ScoredModel::name`.
+    pub model: String,
+    pub task: String,
+    pub metric: String,
+    pub value: Option<f64>,
+    /// The ends of the 95% interval.
+    pub low: Option<f64>,
+    pub high: Option<f64>,
+    /// The number of items behind the value.
+    pub n: usize,
+    /// Set when the row is about a part of the items.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slice: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct ScoredModel {
+    /// The `StoredModel::id`, which `Suite::answers` gives with each answer.
+    #[serde(skip)]
+    pub id: i64,
+    /// The model's name, with whatever tells it from another of that name. No two are equal.
+    pub name: String,
+    pub baseline: bool,
+    /// Items with an answer that was scored.
+    pub answered: usize,
+    /// The other items, which the model's scores leave out.
+    pub unanswered: usize,
+    /// Requests that failed and have not been repeated with success.
+    pub provider_errors: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct ScoredTask {
+    pub name: String,
+    pub items: usize,
+    pub groups: usize,
+    /// The task's own, and then the rates of the statuses.
+    pub metrics: Vec<Metric>,
+}
+
+impl Scores {
+    /// A `slice` of `None` asks for the row about all items.
+    pub fn row(&self, model: &str, task: &str, metric: &str, slice: Option<&str>) -> Option<&Row> {
+        self.rows
+            .iter()
+            .find(|row| row.metric == metric && row.model == model && row.task == task && row.slice.as_deref() == slice)
+    }
+}
+
+/// Scores every stored answer to the suite's items, after bringing the baselines' answers up to date.
+pub fn score(suite: &Suite) -> Result<Scores> {
+    answer_baselines(suite)?;
+    let mut reader = Reader::new(suite);
+    let mut tallies = Vec::new();
+    for (task, keys) in items_by_task(suite)? {
+        tallies.push(Tally::of(suite, &mut reader, task, &keys)?);
+    }
+    let models = names::scored_models(suite.models()?, &tallies);
+    let rows = tallies.iter().flat_map(|tally| tally.rows(&models)).collect();
+    Ok(Scores { rows, models, tasks: tallies.into_iter().map(|tally| tally.task).collect() })
+}
+
+/// Each task's items, sorted by group and id so that no score depends on the order in which they were built.
+fn items_by_task(suite: &Suite) -> Result<Vec<(&'static Task, Vec<ItemKey>)>> {
+    let mut keys = suite.require_items()?;
+    keys.sort_by(|a, b| (&a.group, &a.id).cmp(&(&b.group, &b.id)));
+    let mut by_task = BTreeMap::<String, Vec<ItemKey>>::new();
+    for key in keys {
+        by_task.entry(key.task.clone()).or_default().push(key);
+    }
+    by_task.into_iter().map(|(name, keys)| Ok((task::named(&name)?, keys))).collect()
+}

@@ -1,1 +1,118 @@
 //! Pure functions: metrics and their intervals.
+
+mod interval;
+mod moments;
+mod ranked;
+mod sample;
+
+use interval::{ANY, CORRELATION, Interval, NOT_NEGATIVE, SHARE, bootstrap, wilson};
+use moments::Moments;
+pub use ranked::ndcg;
+use sample::{Point, Sample};
+
+/// What one answer adds to a metric. Both numbers are finite.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Pair {
+    pub truth: f64,
+    pub predicted: f64,
+}
+
+impl Pair {
+    /// A prediction of a class, with 1 for the positive one.
+    pub fn classes(truth: bool, predicted: bool) -> Self {
+        Self { truth: truth.into(), predicted: predicted.into() }
+    }
+
+    /// A number from 0 to 1 that needs no truth beside it.
+    pub fn share(share: impl Into<f64>) -> Self {
+        Self { truth: 1.0, predicted: share.into() }
+    }
+}
+
+/// A pair and where it belongs. The observations of one item, and those of one group, are adjacent in a list.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Observation {
+    pub group: u32,
+    pub item: u32,
+    pub pair: Pair,
+}
+
+/// How observations become one number.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Statistic {
+    /// The mean of shares that count cases.
+    Rate,
+    /// The mean of shares that grade an answer.
+    Mean,
+    Precision,
+    Recall,
+    F1,
+    /// Matthews' correlation coefficient.
+    Mcc,
+    /// Of the least-squares line of the prediction on the truth.
+    Slope,
+    Intercept,
+    MeanAbsoluteError,
+    /// The same after the median error is subtracted.
+    DebiasedError,
+    Spearman,
+    /// The rate of errors no larger than this.
+    Within(f64),
+}
+
+/// A statistic with its 95% interval. Either may be undefined.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Estimate {
+    pub value: Option<f64>,
+    pub interval: Option<(f64, f64)>,
+    pub items: usize,
+}
+
+/// Keeps an error that is exactly at the limit inside it, whichever way its logarithms were rounded.
+const ROUNDING: f64 = 1e-12;
+
+impl Statistic {
+    /// Every item weighs the same, however many samples it has.
+    pub fn estimate(self, observations: &[Observation]) -> Estimate {
+        let sample = Sample::new(observations);
+        let result = self.of(&sample);
+        Estimate { value: result.map(|r| r.value), interval: result.and_then(|r| r.bounds), items: sample.items }
+    }
+
+    fn of(self, sample: &Sample) -> Option<Interval> {
+        let error = |p: &Point| (p.predicted - p.truth).abs();
+        let pairs = || Moments::by_block(sample, |p| (p.truth, p.predicted));
+        match self {
+            Self::Rate => wilson(sample, |p| (p.predicted, 1.0)),
+            Self::Within(limit) => wilson(sample, |p| ((error(p) <= limit + ROUNDING).into(), 1.0)),
+            Self::Precision => wilson(sample, |p| (p.truth * p.predicted, p.predicted)),
+            Self::Recall => wilson(sample, |p| (p.truth * p.predicted, p.truth)),
+            // F1 rises with the rate TP / (TP + FP + FN), so that rate's interval carries over.
+            Self::F1 => wilson(sample, |p| (p.truth * p.predicted, p.truth.max(p.predicted)))
+                .map(|rate| rate.map(|j| 2.0 * j / (1.0 + j))),
+            Self::Mean => {
+                let blocks = Moments::by_block(sample, |p| (p.predicted, 0.0));
+                bootstrap(sample, SHARE, |counts| blocks.total(counts).mean_x())
+            }
+            Self::MeanAbsoluteError => {
+                let blocks = Moments::by_block(sample, |p| (error(p), 0.0));
+                bootstrap(sample, NOT_NEGATIVE, |counts| blocks.total(counts).mean_x())
+            }
+            // On two classes Pearson's correlation is Matthews'.
+            Self::Mcc => {
+                let blocks = pairs();
+                bootstrap(sample, CORRELATION, |counts| blocks.total(counts).correlation())
+            }
+            Self::Slope => {
+                let blocks = pairs();
+                bootstrap(sample, ANY, |counts| blocks.total(counts).slope())
+            }
+            Self::Intercept => {
+                let blocks = pairs();
+                bootstrap(sample, ANY, |counts| blocks.total(counts).intercept())
+            }
+            Self::DebiasedError => bootstrap(sample, NOT_NEGATIVE, ranked::debiased_error(sample)),
+            Self::Spearman => bootstrap(sample, CORRELATION, ranked::spearman(sample)),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! Stores the baselines' responses as ordinary answers, and keeps them current.
+//!
+//! Answers are keyed by their prompt, but a baseline may also depend on measurements and on other items. So the suite
+//! remembers which responses belong to a set of items, and they are written again whenever it holds different ones.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use crate::digest::Digest;
+use crate::suite::{Answer, ItemKey, Status, StoredModel, Suite};
+use crate::task::{Baseline, Task};
+
+/// The baselines' names, in the order in which they are shown.
+pub const BASELINES: [&str; 5] = [
+    Baseline::Constant.name(),
+    Baseline::Random.name(),
+    Baseline::Static.name(),
+    Baseline::Rerun.name(),
+    Baseline::Oracle.name(),
+];
+
+/// The number of items whose answers are held in memory and then written together.
+const BATCH: usize = 1000;
+
+/// Tells the baselines from answers that were imported under one of their names.
+fn settings() -> Value {
+    json!({"built_in": true})
+}
+
+pub(super) fn is_baseline(model: &StoredModel) -> bool {
+    BASELINES.contains(&model.name.as_str()) && model.settings == settings()
+}
+
+/// Makes sure that every baseline has a current answer to every item. Writes nothing if that is so already.
+pub fn answer_baselines(suite: &Suite) -> Result<()> {
+    let tasks = super::items_by_task(suite)?;
+    let models = register(suite)?;
+    for (task, keys) in tasks {
+        let mut written = false;
+        let mut write = || {
+            write_answers(suite, task, &keys, &models)?;
+            written = true;
+            responses_digest(suite, &keys, &models)
+        };
+        let expected: Digest = suite.remember("baselines", &inputs_digest(suite, task, &keys)?, &mut write)?;
+        if !written && responses_digest(suite, &keys, &models)? != expected {
+            write_answers(suite, task, &keys, &models)?;
+        }
+    }
+    Ok(())
+}
+
+fn register(suite: &Suite) -> Result<Vec<StoredModel>> {
+    let stored = suite.models()?;
+    let find_or_add = |name: &&str| match stored.iter().find(|model| is_baseline(model) && model.name == *name) {
+        Some(model) => Ok(model.clone()),
+        None => suite.register_model(name, &settings(), "prompt"),
+    };
+    BASELINES.iter().map(find_or_add).collect()
+}
+
+fn write_answers(suite: &Suite, task: &Task, keys: &[ItemKey], models: &[StoredModel]) -> Result<()> {
+    let mut respond = (task.baselines)(suite, keys)?;
+    for batch in keys.chunks(BATCH) {
+        let mut answers = HashMap::<&str, Vec<_>>::new();
+        for key in batch {
+            let responses = respond(&suite.item(&key.id)?);
+            for (baseline, response) in responses.with_context(|| format!("cannot answer the item {}", key.id))? {
+                let answer = Answer::new(Status::Answered, response);
+                answers.entry(baseline.name()).or_default().push((key.prompt_digest.clone(), 0, answer));
+            }
+        }
+        for model in models {
+            suite.put_answers(model, &answers.remove(model.name.as_str()).unwrap_or_default())?;
+        }
+    }
+    Ok(())
+}
+
+/// Everything that the baselines' responses follow from.
+fn inputs_digest(suite: &Suite, task: &Task, keys: &[ItemKey]) -> Result<Digest> {
+    let mut parts = vec![Digest::of(format!("{} {}", env!("CARGO_PKG_VERSION"), task.baselines_version))];
+    for key in keys {
+        parts.push(Digest::of(serde_json::to_vec(&suite.item(&key.id)?)?));
+    }
+    Ok(Digest::of_parts(parts.iter().map(Digest::as_str)))
+}
+
+fn responses_digest(suite: &Suite, keys: &[ItemKey], models: &[StoredModel]) -> Result<Digest> {
+    let mut parts = Vec::new();
+    for key in keys {
+        let answers = suite.answers(&key.prompt_digest)?;
+        let response = |model: &StoredModel| answers.iter().find(|(id, ..)| *id == model.id).map(|a| &*a.2.response);
+        parts.push(Digest::of_parts(models.iter().map(|model| response(model).unwrap_or_default())));
+    }
+    Ok(Digest::of_parts(parts.iter().map(Digest::as_str)))
+}

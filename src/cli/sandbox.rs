@@ -1,10 +1,13 @@
-//! `foretrace sandbox`
+//! `foretrace __sandbox`
 
 use anyhow::Result;
 
-#[derive(clap::Args)]
-pub struct Args {}
+pub use crate::exec::sandbox::Launch as Args;
 
-pub fn run(Args {}: Args) -> Result<()> {
-    anyhow::bail!("this build has no sandbox command")
+/// Tells a failure of the launcher from one of the program, as `env` and `docker run` do.
+const NOT_STARTED: i32 = 125;
+
+pub fn run(launch: Args) -> Result<()> {
+    super::say(launch.run());
+    std::process::exit(NOT_STARTED)
 }

@@ -113,6 +113,17 @@ impl Codec {
             }
         }
     }
+
+    pub(super) fn encode(self, text: &str) -> Option<Vec<u8>> {
+        match self {
+            Self::Utf8 => Some(text.into()),
+            Self::Latin1 => text.chars().map(|c| u8::try_from(c).ok()).collect(),
+            Self::Other(encoding) => {
+                let (bytes, _, lossy) = encoding.encode(text);
+                (!lossy).then(|| bytes.into_owned())
+            }
+        }
+    }
 }
 
 /// The lines of `bytes`, each with its end: `\n`, `\r\n` or a lone `\r`.

@@ -31,6 +31,20 @@ fn mark_gap(out: &mut String, first: u32, last: u32) {
     }
 }
 
+/// The characters that `render` spends on a line.
+pub(super) fn line_chars(number: u32, line: &str) -> usize {
+    digits(number) + "| \n".len() + line.chars().count()
+}
+
+/// The characters that `render` spends on a gap.
+pub(super) fn gap_chars((first, last): LineRange) -> usize {
+    "... lines - not shown ...\n".len() + digits(first) + digits(last)
+}
+
+fn digits(number: u32) -> usize {
+    number.checked_ilog10().unwrap_or(0) as usize + 1
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

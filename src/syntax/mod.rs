@@ -3,7 +3,11 @@
 mod encoding;
 pub mod listing;
 mod module;
+pub mod mutation;
 mod outline;
+pub mod slice;
+#[cfg(test)]
+mod testing;
 pub mod tree;
 
 pub use encoding::decode;

@@ -9,7 +9,7 @@ use ruff_text_size::TextSize;
 use crate::error;
 
 pub const MAX_BYTES: usize = 16 << 20;
-/// Open brackets and blocks together. CPython allows 200 of the one and 100 of the other.
+/// Open brackets, blocks and lambdas together. CPython allows 200 brackets and 100 blocks.
 const MAX_NESTING: usize = 320;
 /// Operators, keywords and brackets on one path down an expression.
 const MAX_DEPTH: usize = 20_000;
@@ -55,6 +55,8 @@ struct Level {
     earlier: usize,
     /// Lambdas that have not reached their colon: their commas end no item.
     open_lambdas: usize,
+    /// The lambdas of the current item and of those around it. Each makes the names of methods in it longer.
+    lambdas: usize,
 }
 
 impl Level {
@@ -76,7 +78,8 @@ fn depth_bound(text: &str) -> Result<usize> {
         match tokens.next_token() {
             Lpar | Lsqb | Lbrace | Indent => {
                 level.operators += 1;
-                outer.push(std::mem::take(&mut level));
+                let inside = Level { lambdas: level.lambdas, ..Level::default() };
+                outer.push(std::mem::replace(&mut level, inside));
             }
             kind @ (Rpar | Rsqb | Rbrace | Dedent | EndOfFile) => match outer.pop() {
                 Some(parent) => level = Level { inner: parent.inner.max(level.depth()), ..parent },
@@ -84,19 +87,22 @@ fn depth_bound(text: &str) -> Result<usize> {
                 None => {}
             },
             Comma if level.open_lambdas > 0 => {}
-            Comma | Semi | Newline => level = Level { earlier: level.depth(), ..Level::default() },
+            Comma | Semi | Newline => {
+                let lambdas = outer.last().map_or(0, |parent| parent.lambdas);
+                level = Level { earlier: level.depth(), lambdas, ..Level::default() };
+            }
             Name | Int | Float | String | Comment | NonLogicalNewline => {}
             kind => {
                 level.operators += 1;
                 match kind {
-                    Lambda => level.open_lambdas += 1,
+                    Lambda => (level.open_lambdas, level.lambdas) = (level.open_lambdas + 1, level.lambdas + 1),
                     Colon => level.open_lambdas = level.open_lambdas.saturating_sub(1),
                     _ => {}
                 }
             }
         }
-        if outer.len() > MAX_NESTING {
-            return Err(too_big(format!("the source nests more than {MAX_NESTING} brackets and blocks")));
+        if outer.len() + level.lambdas > MAX_NESTING {
+            return Err(too_big(format!("the source nests more than {MAX_NESTING} brackets, blocks and lambdas")));
         }
         if level.depth() > MAX_DEPTH {
             return Err(too_big(format!("an expression in the source chains more than {MAX_DEPTH} operators")));
@@ -107,14 +113,24 @@ fn depth_bound(text: &str) -> Result<usize> {
 /// Turns offsets into line numbers. Only `\n` ends a line, as in the text that `decode` returns.
 pub struct Lines {
     starts: Vec<usize>,
+    length: usize,
 }
 
 impl Lines {
     pub fn new(text: &str) -> Self {
-        Self { starts: std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect() }
+        Self {
+            starts: std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect(),
+            length: text.len(),
+        }
     }
 
     pub fn number(&self, offset: TextSize) -> u32 {
         self.starts.partition_point(|&start| start <= offset.to_usize()) as u32
+    }
+
+    /// The offsets of a line, without its end.
+    pub fn range(&self, number: u32) -> Option<std::ops::Range<usize>> {
+        let start = *self.starts.get((number as usize).checked_sub(1)?)?;
+        Some(start..self.starts.get(number as usize).map_or(self.length, |next| next - 1))
     }
 }

@@ -7,7 +7,7 @@ use ruff_python_ast::visitor::source_order::{self, SourceOrderVisitor, Traversal
 use ruff_python_ast::{self as ast, AnyNodeRef, Expr, Stmt};
 use ruff_text_size::{Ranged, TextSize};
 
-use super::{Code, Method, Outermost, Outline};
+use super::{Code, Method, OutermostEntry, Outline};
 use crate::syntax::listing::LineRange;
 use crate::syntax::tree::{Lines, Tree};
 
@@ -129,7 +129,7 @@ impl<'a> Collector<'a> {
         if self.scope.owner.is_none() {
             let (_, header_end) = self.outline.statement_span(keyword_line);
             let methods = first_method..self.outline.methods.len();
-            self.outline.outermost.push(Outermost { methods, method, header_end });
+            self.outline.outermost.push(OutermostEntry { methods, method, header_end });
         }
     }
 

@@ -20,14 +20,20 @@ pub struct Method {
 }
 
 /// A function that no other function encloses.
-#[derive(Debug, Clone)]
-pub(super) struct Outermost {
-    /// The indices in `methods` of the function, its nested methods and the lambdas in its header.
-    pub methods: std::ops::Range<usize>,
-    /// The index in `methods` of the function itself.
-    pub method: usize,
+pub(super) struct Outermost<'a> {
+    pub method: &'a Method,
+    /// The function, its nested methods and the lambdas in its header.
+    pub methods: &'a [Method],
     /// The line that ends its `def` header.
     pub header_end: u32,
+}
+
+/// An `Outermost` as indices in `methods`.
+#[derive(Debug, Clone)]
+struct OutermostEntry {
+    method: usize,
+    methods: std::ops::Range<usize>,
+    header_end: u32,
 }
 
 /// A code object that compiling the file may create.
@@ -45,8 +51,8 @@ pub struct Outline {
     /// Statements and clause headers that span several lines, in order.
     spans: Vec<LineRange>,
     runnable: Vec<u32>,
-    pub(super) methods: Vec<Method>,
-    pub(super) outermost: Vec<Outermost>,
+    methods: Vec<Method>,
+    outermost: Vec<OutermostEntry>,
     /// Sorted by statement, name and line.
     codes: Vec<Code>,
 }
@@ -91,6 +97,13 @@ impl Outline {
 
     pub fn methods(&self) -> impl Iterator<Item = &Method> {
         self.methods.iter()
+    }
+
+    pub(super) fn outermost(&self) -> impl Iterator<Item = Outermost<'_>> {
+        self.outermost.iter().filter_map(|entry| {
+            let (method, methods) = (self.methods.get(entry.method)?, self.methods.get(entry.methods.clone())?);
+            Some(Outermost { method, methods, header_end: entry.header_end })
+        })
     }
 
     /// The first lines of what can run, in order: not docstrings, `global`, `nonlocal`, `else:` or `finally:`.

@@ -1,4 +1,10 @@
+use std::path::PathBuf;
+
+use proptest::prelude::*;
+
 use super::Outline;
+use crate::syntax::decode;
+use crate::syntax::testing::{interpreters, library_files, run_python, seeded};
 
 const SAMPLE: &str = r#""""Doc
 string."""
@@ -72,4 +78,117 @@ fn code_that_only_borrows_the_name_of_the_file_has_no_method() {
     for (name, line) in [("root", 10), ("f", 1), ("f", 20), ("<lambda>", 14), ("<genexpr>", 999)] {
         assert_eq!(outline.method_of_code(name, line), None, "{name} at {line}");
     }
+}
+
+#[test]
+fn source_with_a_syntax_error_keeps_its_other_methods() {
+    let outline = Outline::parse("def old():\n    print 'x'\ndef new(async=1):\n    pass\ndef last(): pass").unwrap();
+    assert_eq!(outline.methods().map(|method| &method.name).collect::<Vec<_>>(), ["old", "new", "last"]);
+}
+
+#[test]
+fn deep_source_is_read_up_to_the_limits_and_refused_past_them() {
+    let chains = ["-", "not ", "a + ", "a ** ", "a.", "a().", "a if b else ", "await ", "a[0]."];
+    for link in chains {
+        let text = |count| format!("def f():\n    x = {}a\n", link.repeat(count));
+        assert_eq!(Outline::parse(&text(9_000)).unwrap().method_of_code("f", 1), Some("f"), "{link}");
+        assert!(Outline::parse(&text(30_000)).unwrap_err().to_string().contains("20000 operators"), "{link}");
+    }
+    let nested_chains = "(".repeat(100) + "a" + &("+a".repeat(1_000) + ")").repeat(100);
+    let blocks: String = (0..400).map(|depth| " ".repeat(depth) + "if a:\n").collect();
+    let lambdas = "lambda a, b: ".repeat(400) + "a";
+    for text in ["[".repeat(1 << 20), "f'{".repeat(999), nested_chains, blocks, lambdas, "#".repeat(17 << 20)] {
+        assert!(Outline::parse(&text).is_err(), "{}", &text[..20]);
+    }
+    assert_eq!(Outline::parse(&format!("[{}]", "lambda a, b: -a,".repeat(21_000))).unwrap().methods().count(), 21_000);
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn damaged_source_still_has_a_consistent_outline(cut in 0..SAMPLE.len(), length in 0..40usize, junk in "[(:'\"\\\\\n é@]{0,3}") {
+        let text = format!("{}{junk}{}", &SAMPLE[..cut], &SAMPLE[(cut + length).min(SAMPLE.len())..]);
+        let outline = Outline::parse(&text).unwrap();
+        for line in 0..35 {
+            let first = outline.statement_line(line);
+            prop_assert!(first <= line && outline.statement_line(first) == first);
+        }
+        prop_assert!(outline.methods().all(|method| 0 < method.first_line && method.first_line <= method.last_line));
+    }
+}
+
+/// For each file that compiles: its code objects as (name, first line, method, the lines that it has instructions on).
+/// The method follows from how code objects nest, and from `co_qualname` where there is one.
+const CODE_OBJECTS: &str = r#"
+import dis, json, sys
+
+def walk(code, prefix, owner, hidden, found):
+    name = code.co_name
+    qualname = getattr(code, 'co_qualname', None)
+    # Annotation scopes take a format, or nothing; only the statement that made them tells them from functions.
+    is_scope = name.startswith('<') and name != '<lambda>' or hidden
+    if not is_scope:
+        parts = (qualname or prefix + name).split('.')
+        full = '.'.join(p for p in parts if p == '<lambda>' or not p.startswith('<') and p != '__annotate__')
+        prefix = full + '.'
+        if code.co_flags & 1:
+            owner = full
+    found.append((name, code.co_firstlineno, owner))
+    ops = [op for op in dis.get_instructions(code) if op.opname != 'EXTENDED_ARG']
+    for index, op in enumerate(ops):
+        if isinstance(op.argval, type(code)):
+            rest = ops[index + 1:index + 8]
+            lazy = next((o for o in rest if o.opname not in ('MAKE_FUNCTION', 'SET_FUNCTION_ATTRIBUTE')), op)
+            lazy = (lazy.argrepr.startswith(('INTRINSIC_TYPEVAR', 'INTRINSIC_SET_TYPEPARAM'))
+                    or lazy.opname == 'BUILD_TUPLE' and any(o.argrepr == 'INTRINSIC_TYPEALIAS' for o in rest[:4]))
+            lazy = lazy and op.argval.co_name != '<lambda>' or op.argval.co_varnames[:1] in (('.format',), ('format',)) and op.argval.co_name == '__annotate__' and op.argval.co_posonlyargcount == 1
+            inner = prefix
+            if qualname is None and rest[0].argval == op.argval.co_name:
+                inner = ''
+            walk(op.argval, inner, owner, lazy, found)
+    return found
+
+result = []
+for path in json.load(sys.stdin):
+    try:
+        code = compile(open(path, 'rb').read(), path, 'exec', dont_inherit=True)
+    except (SyntaxError, ValueError):
+        continue
+    result.append((path, walk(code, '', '<module>', False, [])))
+print(json.dumps(result))
+"#;
+
+#[test]
+#[ignore = "needs FORETRACE_TEST_PYTHONS"]
+fn every_code_object_of_every_python_has_its_method() {
+    type Codes = Vec<(String, u32, String)>;
+    let mut wrong = Vec::new();
+    for python in interpreters() {
+        let files: Vec<(PathBuf, Codes)> = run_python(&python, CODE_OBJECTS, &library_files(&python, 25));
+        let mut count = 0;
+        for (path, codes) in files {
+            let Ok(text) = decode(&std::fs::read(&path).unwrap()) else {
+                wrong.push(format!("{path:?}: decode"));
+                continue;
+            };
+            let outline = Outline::parse(&text).unwrap();
+            for (name, line, _) in &codes {
+                count += 1;
+                // Code objects with one name and line cannot be told apart.
+                let mut alike = codes.iter().filter(|code| code.1 == *line && code.0 == *name);
+                let method = outline.method_of_code(name, *line);
+                if !alike.clone().any(|code| Some(code.2.as_str()) == method) {
+                    wrong.push(format!(
+                        "{}:{line}: {name} is {:?}, not {method:?}",
+                        path.display(),
+                        alike.next().unwrap().2
+                    ));
+                }
+            }
+        }
+        println!("{}: {count} code objects", python.display());
+        assert!(count > 100);
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }

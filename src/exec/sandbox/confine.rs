@@ -75,7 +75,7 @@ fn collect_readable(view: &View, path: &Path, readable: &mut Vec<PathBuf>) {
 }
 
 /// Rules that add to the new root: they forbid mounting in a further namespace, and using the named pipes and
-/// sockets that a read-only mount leaves open. Where the kernel has no fit Landlock, they do nothing.
+/// sockets that a read-only mount leaves open. There are none where the kernel has no fit Landlock.
 pub fn rules_inside_namespaces() -> Result<Option<RulesetCreated>> {
     if abi() < OLDEST {
         return Ok(None);

@@ -34,7 +34,7 @@ pub struct Launch {
     parent: i32,
     #[arg(long)]
     pub(super) scratch: PathBuf,
-    /// The caller's home folder, to be hidden if it lies in one of the system's folders
+    /// The caller's home folder, which stays hidden when a folder around it is readable
     #[arg(long)]
     pub(super) home: Option<PathBuf>,
     #[arg(long)]

@@ -88,15 +88,15 @@ impl View {
         SYSTEM.iter().for_each(|path| view.show(Path::new(path)));
         let settings = SETTINGS.iter().filter_map(|path| fs::canonicalize(path).ok());
         settings.for_each(|folder| view.hide_secrets_in(&folder));
+        read.iter().for_each(|path| view.show(path));
         let secrets = SECRETS.iter().filter_map(|path| fs::canonicalize(path).ok());
         // Service accounts have homes such as /usr/sbin, which nothing can run without.
         let home = home.filter(|home| !home.ends_with("bin") && !home.ends_with("sbin")).map(Path::to_owned);
         for path in secrets.chain(home) {
-            if view.inherits_showing(&path) && !view.0.contains_key(&path) {
+            if view.inherits_showing(&path) && !matches!(view.0.get(&path), Some(Entry::Shown)) {
                 view.0.insert(path, Entry::Hidden);
             }
         }
-        read.iter().for_each(|path| view.show(path));
         view
     }
 

@@ -1,6 +1,7 @@
 //! Tasks: families of items, each with its way to build them, read answers and judge them.
 
 mod metric;
+mod reader;
 pub mod resources;
 
 use anyhow::Result;
@@ -13,7 +14,7 @@ use crate::stats::Pair;
 use crate::suite::{Item, ItemKey, Suite};
 
 /// Every task. A new one is a folder beside `resources` and an entry here.
-pub const TASKS: &[Task] = &[];
+pub const TASKS: &[Task] = &[resources::TASK];
 
 pub struct Task {
     pub name: &'static str,

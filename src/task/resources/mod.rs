@@ -1,4 +1,21 @@
 //! The `resources` task: predict a test's outcome, time, memory and hotspots.
 
 mod analysis;
+mod baselines;
+mod judge;
+mod metrics;
+mod names;
+mod prediction;
 pub mod shapes;
+mod sources;
+
+use super::Task;
+
+pub const TASK: Task = Task {
+    name: "resources",
+    judge: judge::judge,
+    metrics: metrics::metrics,
+    baselines: baselines::baselines,
+    // Covers `analysis` too.
+    baselines_version: 1,
+};

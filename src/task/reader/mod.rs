@@ -1,0 +1,185 @@
+//! Finds the answer in a response: the last JSON object, outside reasoning, that a task can use.
+//!
+//! The search is for the task's keys rather than for braces. Prose and code are full of braces, and after a string
+//! with a stray quote in it the next key is the only sure place to go on from. No JSON crate reads such text.
+
+mod cursor;
+
+use cursor::Cursor;
+use serde_json::{Map, Value};
+
+use super::Unreadable;
+
+/// The key of the free text that comes with an answer. Its value is never needed, and is often broken.
+const REASONING: &str = "reasoning";
+const REASONING_TAGS: [&str; 4] = ["think", "thinking", "thought", "reasoning"];
+/// Text is read again after a fault, but in all only this many times its length. That keeps the time linear.
+const REREADS: usize = 2;
+
+/// The values of the task's keys in one object.
+pub type Fields = Map<String, Value>;
+
+/// What `usable` makes of the last object that it accepts. `keys` are in lower case.
+pub fn last_answer<T>(text: &str, keys: &[&str], usable: impl Fn(&Fields) -> Option<T>) -> Result<T, Unreadable> {
+    let mut search = Search { text, keys, at: 0, rereads: REREADS * text.len(), broken: None };
+    let mut answer = None;
+    let offer = |fields: Option<Fields>, answer: &mut Option<T>| {
+        if let Some(usable) = fields.as_ref().and_then(&usable) {
+            *answer = Some(usable);
+        }
+    };
+    loop {
+        match search.next_mark() {
+            Mark::Key { opens_object } => {
+                if opens_object {
+                    offer(search.abandon(), &mut answer);
+                }
+                offer(search.read_members(opens_object), &mut answer);
+            }
+            Mark::ReasoningStart(tag) => search.skip_reasoning(tag)?,
+            // Some chat templates open the block themselves, so all that came before was reasoning.
+            Mark::ReasoningEnd => (answer, search.broken) = (None, None),
+            Mark::End => {
+                offer(search.abandon(), &mut answer);
+                return answer.ok_or(Unreadable::Unparsed);
+            }
+        }
+    }
+}
+
+struct Search<'a> {
+    text: &'a str,
+    keys: &'a [&'a str],
+    at: usize,
+    /// How many more bytes may be read again.
+    rereads: usize,
+    broken: Option<Broken>,
+}
+
+/// An object whose reading stopped at a fault. Its remaining keys may follow.
+struct Broken {
+    fields: Fields,
+    /// Whether a `}` has come since.
+    closed: bool,
+}
+
+enum Mark<'a> {
+    Key { opens_object: bool },
+    ReasoningStart(&'a str),
+    ReasoningEnd,
+    End,
+}
+
+impl<'a> Search<'a> {
+    /// Moves to the start of the next known key, or past the next tag.
+    fn next_mark(&mut self) -> Mark<'a> {
+        let mut opens_object = false;
+        for (index, byte) in self.text.bytes().enumerate().skip(self.at) {
+            match byte {
+                b'{' => opens_object = true,
+                b'}' => {
+                    opens_object = false;
+                    self.broken.iter_mut().for_each(|broken| broken.closed = true);
+                }
+                b':' => {
+                    if let Some(start) = self.key_before(index).filter(|&start| start >= self.at) {
+                        self.at = start;
+                        return Mark::Key { opens_object };
+                    }
+                }
+                b'<' => {
+                    if let Some((mark, length)) = tag(&self.text[index..]) {
+                        self.at = index + length;
+                        return mark;
+                    }
+                }
+                _ => {}
+            }
+        }
+        Mark::End
+    }
+
+    /// Where the known key starts that ends at this colon. One without quotes has to follow `{` or a comma.
+    fn key_before(&self, colon: usize) -> Option<usize> {
+        let before = self.text[..colon].trim_ascii_end();
+        let quote = before.chars().next_back().filter(|c| matches!(c, '"' | '\''));
+        let inner = &before[..before.len() - usize::from(quote.is_some())];
+        let rest = inner.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        self.known(&inner[rest.len()..])?;
+        match quote {
+            Some(quote) => rest.strip_suffix(quote).map(str::len),
+            None => rest.trim_ascii_end().ends_with(['{', ',']).then_some(rest.len()),
+        }
+    }
+
+    fn known(&self, key: &str) -> Option<&'a str> {
+        self.keys.iter().copied().chain([REASONING]).find(|known| known.eq_ignore_ascii_case(key))
+    }
+
+    /// Reads from a key to the end of its object, and gives the object if it gets there.
+    fn read_members(&mut self, opens_object: bool) -> Option<Fields> {
+        // Without an opening brace this may be prose, which counts only if it is well formed up to a closing one.
+        let in_object = opens_object || self.broken.is_some();
+        let mut fields = self.broken.take().map(|broken| broken.fields).unwrap_or_default();
+        let mut cursor = Cursor::new(self.text, self.at);
+        // Where to search on from, if what comes next makes no sense.
+        let mut resume = self.at + 1;
+        while let Some(key) = cursor.key() {
+            let key = self.known(key).filter(|&key| key != REASONING);
+            // A value that is not needed may have a stray quote, and so may have run on into the keys after it.
+            resume = cursor.at;
+            // The answer may be inside an object that wraps it.
+            if key.is_none() && fields.is_empty() && cursor.at_container() {
+                break;
+            }
+            match (key, cursor.value()) {
+                (Some(key), Some(value)) => {
+                    // A string that lacks its closing quote has taken the next key's opening one.
+                    resume = cursor.at - usize::from(self.text[..cursor.at].ends_with(['"', '\'']));
+                    fields.insert(key.into(), value);
+                }
+                // A part of the answer is lost, and what is nested in that part is no answer.
+                (Some(_), None) if in_object => {
+                    self.at = cursor.at;
+                    return None;
+                }
+                (_, None) => break,
+                (None, Some(_)) => {}
+            }
+            if cursor.closes_object() {
+                self.at = cursor.at;
+                return Some(fields);
+            }
+        }
+        self.go_back(cursor.at.max(resume), resume);
+        self.broken = in_object.then_some(Broken { fields, closed: false });
+        None
+    }
+
+    fn go_back(&mut self, from: usize, to: usize) {
+        (self.at, self.rereads) = self.rereads.checked_sub(from - to).map_or((from, 0), |left| (to, left));
+    }
+
+    /// Gives up on finding more of the broken object. It stands if it was closed, and was cut off if not.
+    fn abandon(&mut self) -> Option<Fields> {
+        self.broken.take().filter(|broken| broken.closed).map(|broken| broken.fields)
+    }
+
+    fn skip_reasoning(&mut self, tag: &str) -> Result<(), Unreadable> {
+        let end = format!("</{tag}>");
+        self.at += self.text[self.at..].find(&end).ok_or(Unreadable::Truncated)? + end.len();
+        Ok(())
+    }
+}
+
+/// The reasoning tag that `text` starts with, and its length.
+fn tag(text: &str) -> Option<(Mark<'static>, usize)> {
+    let rest = text.strip_prefix('<')?;
+    let (closes, rest) = rest.strip_prefix('/').map_or((false, rest), |rest| (true, rest));
+    let name = REASONING_TAGS.iter().find(|name| rest.strip_prefix(**name).is_some_and(|end| end.starts_with('>')))?;
+    let mark = if closes { Mark::ReasoningEnd } else { Mark::ReasoningStart(name) };
+    Some((mark, text.len() - rest.len() + name.len() + 1))
+}
+
+#[cfg(test)]
+mod tests;

@@ -16,7 +16,7 @@ pub struct StoredModel {
 }
 
 /// How a request ended. Whether an `Answered` response can be read is decided when it is judged.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Answered,

@@ -1,9 +1,12 @@
 //! Reading and writing models and their answers.
 
+use std::collections::HashMap;
+
 use anyhow::{Context, Result};
+use rusqlite::OptionalExtension;
 use serde_json::Value;
 
-use super::{Answer, StoredModel, Suite};
+use super::{Answer, Status, StoredModel, Suite};
 use crate::digest::Digest;
 
 impl Suite {
@@ -44,6 +47,27 @@ impl Suite {
                 .context("cannot write to the suite")?;
         }
         transaction.commit().context("cannot write to the suite")
+    }
+
+    /// How each of a model's requests ended, by its prompt and sample.
+    pub fn statuses(&self, model: &StoredModel) -> Result<HashMap<(Digest, u32), Status>> {
+        let db = self.db();
+        let mut statement = db.prepare("SELECT prompt_digest, sample, status FROM answers WHERE model = ?")?;
+        let rows = statement.query_and_then([model.id], |row| {
+            let status =
+                serde_json::from_value(Value::String(row.get(2)?)).context("the suite holds a damaged answer")?;
+            Ok(((Digest::from_hex(row.get(0)?), row.get(1)?), status))
+        })?;
+        rows.collect()
+    }
+
+    pub fn answer(&self, model: &StoredModel, prompt: &Digest, sample: u32) -> Result<Option<Answer>> {
+        let json: Option<String> = self
+            .db()
+            .prepare_cached("SELECT json FROM answers WHERE prompt_digest = ? AND model = ? AND sample = ?")?
+            .query_row((prompt.as_str(), model.id, sample), |row| row.get(0))
+            .optional()?;
+        json.map(|json| serde_json::from_str(&json).context("the suite holds a damaged answer")).transpose()
     }
 
     /// Every answer to a prompt, as the model's id, the sample and the answer, in that order.

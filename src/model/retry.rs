@@ -1,0 +1,71 @@
+//! How long to wait before a request is sent again.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use reqwest::header::HeaderMap;
+
+const FIRST_WAIT: Duration = Duration::from_secs(1);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+
+/// The wait before the retry with this number, from 1: what the server asked for, or else one that doubles.
+/// Up to a quarter is added by chance, so that requests that failed together do not return together.
+pub fn wait(retry: u32, asked: Option<Duration>) -> Duration {
+    let doubled = FIRST_WAIT.saturating_mul(2u32.saturating_pow(retry.saturating_sub(1))).min(LONGEST_BACKOFF);
+    let base = asked.unwrap_or(doubled);
+    let chance = (RandomState::new().hash_one(retry) % 1000) as u32;
+    base.saturating_add(base / 4000 * chance)
+}
+
+/// The wait that a response asks for.
+pub fn asked(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
+    let text = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
+    let number = |name, unit: f64| Duration::try_from_secs_f64(text(name)?.parse::<f64>().ok()? * unit).ok();
+    let until = || Some(date(text("retry-after")?)?.saturating_sub(now.duration_since(UNIX_EPOCH).ok()?));
+    number("retry-after-ms", 0.001).or_else(|| number("retry-after", 1.0)).or_else(until)
+}
+
+/// The time from 1970 to a date like `Sun, 06 Nov 1994 08:49:37 GMT`, the only form that RFC 9110 lets servers send.
+fn date(text: &str) -> Option<Duration> {
+    // A year that starts in March has its leap day last.
+    const MONTHS: [&str; 12] = ["Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec", "Jan", "Feb"];
+    const DAYS_TO_1970: u64 = 719_469;
+    let fields: Vec<_> = text.split([' ', ':']).collect();
+    let [_, day, month, year, hour, minute, second, "GMT"] = fields[..] else { return None };
+    let number = |field: &str| field.parse::<u16>().ok().map(u64::from);
+    let month = MONTHS.iter().position(|&name| name == month)? as u64;
+    let year = number(year)?.checked_sub(month / 10)?;
+    let days = year * 365 + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5 + number(day)?;
+    let hours = days.checked_sub(DAYS_TO_1970)? * 24 + number(hour)?;
+    Some(Duration::from_secs((hours * 60 + number(minute)?) * 60 + number(second)?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn waits_double_up_to_a_minute_and_differ_by_chance() {
+        for (retry, least) in [(1, 1.0), (2, 2.0), (4, 8.0), (7, 60.0), (u32::MAX, 60.0)] {
+            assert!((least..least * 1.25).contains(&wait(retry, None).as_secs_f64()));
+        }
+        assert!((90.0..112.5).contains(&wait(1, Some(Duration::from_secs(90))).as_secs_f64()));
+        assert!((0..50).any(|_| wait(1, None) != wait(1, None)));
+    }
+
+    #[test]
+    fn a_server_may_ask_in_milliseconds_in_seconds_or_with_a_date() {
+        let seconds = |pairs: &[(&str, &str)]| {
+            let headers = pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+            asked(&headers, UNIX_EPOCH + Duration::from_secs(784_111_770)).map(|wait| wait.as_secs_f64())
+        };
+        assert_eq!(seconds(&[("retry-after", "9"), ("retry-after-ms", "250")]), Some(0.25));
+        assert_eq!(seconds(&[("retry-after", "1.5")]), Some(1.5));
+        assert_eq!(seconds(&[("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT")]), Some(7.0));
+        assert_eq!(seconds(&[("retry-after", "Thu, 01 Jan 1970 00:00:00 GMT")]), Some(0.0));
+        assert_eq!(date("Thu, 29 Feb 2024 00:00:00 GMT"), Some(Duration::from_secs(1_709_164_800)));
+        for nonsense in ["-1", "NaN", "1e300", "soon", "Sun, 06 Jan 0000 08:49:37 GMT"] {
+            assert_eq!(seconds(&[("retry-after", nonsense)]), None);
+        }
+    }
+}

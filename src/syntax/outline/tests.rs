@@ -118,54 +118,67 @@ proptest! {
     }
 }
 
-/// For each file that compiles: its code objects as (name, first line, method, the lines that it has instructions on).
-/// The method follows from how code objects nest, and from `co_qualname` where there is one.
+/// For each file that compiles: its code objects as (name, first line, method). The method follows from `co_qualname`
+/// where there is one, and from how code objects nest.
 const CODE_OBJECTS: &str = r#"
-import dis, json, sys
+import ast, dis, json, sys
 
-def walk(code, prefix, owner, hidden, found):
+def stores_global(parent, name):
+    return any(op.opname == 'STORE_GLOBAL' and op.argval == name for op in dis.get_instructions(parent))
+
+def walk(code, parent, prefix, owner):
     name = code.co_name
-    qualname = getattr(code, 'co_qualname', None)
-    # Annotation scopes take a format, or nothing; only the statement that made them tells them from functions.
-    is_scope = name.startswith('<') and name != '<lambda>' or hidden
-    if not is_scope:
-        parts = (qualname or prefix + name).split('.')
-        full = '.'.join(p for p in parts if p == '<lambda>' or not p.startswith('<') and p != '__annotate__')
+    if name == '<lambda>' or (name, code.co_firstlineno) in defined:
+        if hasattr(code, 'co_qualname'):
+            parts = code.co_qualname.split('.')
+            full = '.'.join([p for p in parts[:-1] if p == '<lambda>' or not p.startswith(('<', '__annotate__'))] + [name])
+        else:
+            full = name if name in parent.co_names and prefix and stores_global(parent, name) else prefix + name
         prefix = full + '.'
         if code.co_flags & 1:
             owner = full
-    found.append((name, code.co_firstlineno, owner))
-    ops = [op for op in dis.get_instructions(code) if op.opname != 'EXTENDED_ARG']
-    for index, op in enumerate(ops):
-        if isinstance(op.argval, type(code)):
-            rest = ops[index + 1:index + 8]
-            lazy = next((o for o in rest if o.opname not in ('MAKE_FUNCTION', 'SET_FUNCTION_ATTRIBUTE')), op)
-            lazy = (lazy.argrepr.startswith(('INTRINSIC_TYPEVAR', 'INTRINSIC_SET_TYPEPARAM'))
-                    or lazy.opname == 'BUILD_TUPLE' and any(o.argrepr == 'INTRINSIC_TYPEALIAS' for o in rest[:4]))
-            lazy = lazy and op.argval.co_name != '<lambda>' or op.argval.co_varnames[:1] in (('.format',), ('format',)) and op.argval.co_name == '__annotate__' and op.argval.co_posonlyargcount == 1
-            inner = prefix
-            if qualname is None and rest[0].argval == op.argval.co_name:
-                inner = ''
-            walk(op.argval, inner, owner, lazy, found)
-    return found
+    yield name, code.co_firstlineno, owner
+    for child in code.co_consts:
+        if isinstance(child, type(code)):
+            yield from walk(child, code, prefix, owner)
 
 result = []
 for path in json.load(sys.stdin):
     try:
-        code = compile(open(path, 'rb').read(), path, 'exec', dont_inherit=True)
+        source = open(path, 'rb').read()
+        code = compile(source, path, 'exec', dont_inherit=True)
     except (SyntaxError, ValueError):
         continue
-    result.append((path, walk(code, '', '<module>', False, [])))
+    nodes = [node for node in ast.walk(ast.parse(source)) if hasattr(node, 'decorator_list')]
+    defined = {(node.name, start.lineno) for node in nodes for start in [node] + node.decorator_list}
+    result.append((path, list(walk(code, None, '', '<module>'))))
 print(json.dumps(result))
 "#;
+
+/// Places where versions of Python disagree on a code object's line, each with the oldest syntax that it needs.
+const ODD_PLACES: &[&str] = &[
+    SAMPLE,
+    "\n\ndef f(a):\n    return f'''\n{[b for b in a]}\n  {(lambda: 1)()} {(\n  c for c in a)}''' + f'{ {d for d in a} }'\n",
+    "\n\ndef f(a):\n    return g(\n        'x'\n        f'{[b for b in a]}', ['''\n''' for c in a], (\n\n  d for d in a))\n",
+    "def f():\n    @(\n        g)\n    def \\\n      h(): pass\n    async \\\n    def \u{FB01}(): pass\n",
+    "import a\n\nb: int\ndef f():\n    @g\n    class A:\n\n        c: int\n        if a:\n            d: int\n    @g\n    def h(\n        e: int): pass\n",
+    "from __future__ import annotations\n\nb: int\ndef f(a: int):\n    class A:\n\n        c: int\n",
+    "def f():\n    type A[\n        T: (int,\n  str) = int, *U = *a, **V = b] = (\n  list)\n    @g\n    def h[\n  W: int](): pass\n",
+];
 
 #[test]
 #[ignore = "needs FORETRACE_TEST_PYTHONS"]
 fn every_code_object_of_every_python_has_its_method() {
     type Codes = Vec<(String, u32, String)>;
     let mut wrong = Vec::new();
+    let folder = tempfile::tempdir().unwrap();
     for python in interpreters() {
-        let files: Vec<(PathBuf, Codes)> = run_python(&python, CODE_OBJECTS, &library_files(&python, 25));
+        let mut paths = library_files(&python, 25);
+        for (index, text) in ODD_PLACES.iter().enumerate() {
+            paths.push(folder.path().join(format!("odd{index}.py")));
+            std::fs::write(paths.last().unwrap(), text).unwrap();
+        }
+        let files: Vec<(PathBuf, Codes)> = run_python(&python, CODE_OBJECTS, &paths);
         let mut count = 0;
         for (path, codes) in files {
             let Ok(text) = decode(&std::fs::read(&path).unwrap()) else {
@@ -180,7 +193,7 @@ fn every_code_object_of_every_python_has_its_method() {
                 let method = outline.method_of_code(name, *line);
                 if !alike.clone().any(|code| Some(code.2.as_str()) == method) {
                     wrong.push(format!(
-                        "{}:{line}: {name} is {:?}, not {method:?}",
+                        "{python:?} {}:{line}: {name} is {:?}, not {method:?}",
                         path.display(),
                         alike.next().unwrap().2
                     ));

@@ -17,5 +17,5 @@ pub const TASK: Task = Task {
     metrics: metrics::metrics,
     baselines: baselines::baselines,
     // Covers `analysis` too.
-    baselines_version: 1,
+    baselines_version: 2,
 };

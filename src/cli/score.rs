@@ -49,3 +49,25 @@ pub fn check_complete(scores: &Scores) -> Result<()> {
         "Repeat the `foretrace ask` or `foretrace eval` command: it sends only the requests that are missing.",
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::Problem;
+    use crate::score::tests::fixture::{answer, build, truths};
+    use crate::suite::Status;
+
+    #[test]
+    fn a_providers_error_makes_the_scores_incomplete_until_the_request_succeeds() {
+        let suite = Suite::in_memory().unwrap();
+        let items = build(&suite, &truths(1, 2), 2);
+        let check_after = |status| {
+            answer(&suite, "openai/m", serde_json::json!({}), &[(&items[0], status, "")]);
+            check_complete(&score(&suite).unwrap())
+        };
+        let error = check_after(Status::ProviderError).unwrap_err();
+        assert!(error.to_string().ends_with("1 to openai/m"));
+        assert_eq!(error.downcast_ref::<Problem>().unwrap().exit_code, 1);
+        check_after(Status::Refused).unwrap();
+    }
+}

@@ -5,9 +5,9 @@ use comfy_table::{CellAlignment, ColumnConstraint, Table, TableComponent, Width,
 use crate::score::{FITS_ALL, Row, ScoredModel, ScoredTask, Scores};
 use crate::task::{Better, Metric};
 
-const WIDTH: usize = 110;
-/// A longer name of a model is wrapped.
-const MAX_NAME: usize = 30;
+const WIDTH: usize = 120;
+/// A longer name of a model is wrapped, which leaves room for the headline metrics in one table.
+const MAX_NAME: usize = 20;
 const GAP: usize = 2;
 const LEGEND: &str = "Under each value is its 95% interval over groups. ↑ higher is better, ↓ lower, →x closer to x; \
                       - is undefined.";
@@ -37,7 +37,7 @@ fn render_where(scores: &Scores, wanted: fn(&Metric) -> bool, counts: bool) -> S
                 let rows = models.iter().map(|model| scores.row(&model.name, &task.name, &metric.name, slice));
                 Column::new(head(metric), rows.map(|row| cell(row, counts)).collect())
             };
-            let mut names = Column::new("Model".into(), models.iter().map(|model| model.name.clone()).collect());
+            let mut names = Column::new("Model".into(), models.iter().map(|model| wrapped(&model.name)).collect());
             names.width = names.width.min(MAX_NAME);
             paragraphs.push(heading(task, slice));
             paragraphs.extend(tables(&names, task.metrics.iter().filter(|metric| wanted(metric)).map(column)));
@@ -46,6 +46,11 @@ fn render_where(scores: &Scores, wanted: fn(&Metric) -> bool, counts: bool) -> S
     let notes = scores.models.iter().filter_map(gap_note);
     paragraphs.push([LEGEND.to_owned()].into_iter().chain(notes).collect::<Vec<_>>().join("\n"));
     paragraphs.join("\n\n")
+}
+
+/// Breaks a long name after its provider, since a row has two lines anyway.
+fn wrapped(name: &str) -> String {
+    if name.chars().count() > MAX_NAME { name.replacen('/', "/\n", 1) } else { name.into() }
 }
 
 fn heading(task: &ScoredTask, slice: Option<&str>) -> String {
@@ -137,4 +142,39 @@ fn table(columns: &[&Column]) -> String {
         drawn.set_constraint(ColumnConstraint::Absolute(Width::Fixed((gap + column.width) as u16)));
     }
     table.trim_fmt().replace('\u{a0}', " ")
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::score::score;
+    use crate::score::tests::fixture::{answer, build, truths};
+    use crate::suite::{Status, Suite};
+
+    #[test]
+    fn tables_fit_the_width_and_put_models_before_baselines() {
+        let suite = Suite::in_memory().unwrap();
+        let items = build(&suite, &truths(1, 6), 2);
+        crate::score::answer_baselines(&suite).unwrap();
+        let name = "openai-compatible/some-organisation/a-model-with-a-long-name";
+        answer(&suite, name, json!({}), &[(&items[0], Status::Refused, ""), (&items[2], Status::Answered, "")]);
+        let scores = score(&suite).unwrap();
+        let (headlines, all) = (render(&scores), render_all(&scores));
+        assert_eq!(headlines.matches("baseline/oracle").count(), 1, "{headlines}");
+        for text in [&headlines, &all] {
+            assert!(text.starts_with("resources: 6 items in 3 groups\n"));
+            let mut drawn = text.lines().take_while(|line| *line != LEGEND);
+            assert!(drawn.all(|line| line.chars().count() <= WIDTH), "{text}");
+            assert!(text.find("openai-compatible").unwrap() < text.find("baseline/").unwrap());
+            assert!(text.contains("is scored on 2 of 6 items"));
+        }
+        let oracle = |text: &str| -> Vec<String> {
+            let lines = text.lines().filter_map(|line| line.strip_prefix("baseline/oracle"));
+            lines.flat_map(str::split_whitespace).map(String::from).collect()
+        };
+        assert_eq!(oracle(&headlines), ["1.00", "0.00", "0.00", "1.00", "1.00", "1.00", "1.00", "0.00"]);
+        assert_eq!(oracle(&all).len(), scores.tasks[0].metrics.len());
+    }
 }

@@ -104,3 +104,6 @@ fn items_by_task(suite: &Suite) -> Result<Vec<(&'static Task, Vec<ItemKey>)>> {
     }
     by_task.into_iter().map(|(name, keys)| Ok((task::named(&name)?, keys))).collect()
 }
+
+#[cfg(test)]
+pub mod tests;

@@ -31,13 +31,16 @@ pub struct Range {
     max: f64,
     /// What a resample counts as when the statistic is undefined on it.
     undefined: Option<f64>,
+    /// Whether it measures distance from a centre that the same sample gave.
+    is_spread: bool,
 }
 
-pub const ANY: Range = Range { min: f64::NEG_INFINITY, max: f64::INFINITY, undefined: None };
+pub const ANY: Range = Range { min: f64::NEG_INFINITY, max: f64::INFINITY, undefined: None, is_spread: false };
 pub const NOT_NEGATIVE: Range = Range { min: 0.0, ..ANY };
-pub const SHARE: Range = Range { min: 0.0, max: 1.0, undefined: None };
+pub const SHARE: Range = Range { min: 0.0, max: 1.0, ..ANY };
+pub const SPREAD: Range = Range { is_spread: true, ..NOT_NEGATIVE };
 /// A resample in which one side is constant shows no association.
-pub const CORRELATION: Range = Range { min: -1.0, max: 1.0, undefined: Some(0.0) };
+pub const CORRELATION: Range = Range { min: -1.0, max: 1.0, undefined: Some(0.0), ..ANY };
 
 /// A rate with Wilson's score interval (1927) on the effective number of groups.
 /// `fraction` gives what a point adds to the numerator and to the denominator.
@@ -67,6 +70,10 @@ pub fn bootstrap(sample: &Sample, range: Range, mut statistic: impl FnMut(&[f64]
             let unseen = Z * Z / (groups + Z * Z);
             below = below.max(unseen * (value - range.min));
             above = above.max(unseen * (range.max - value));
+        } else if range.is_spread && value > 0.0 {
+            // A small sample understates a spread, and its resamples understate it again, so the percentiles lean
+            // the wrong way. Their mirror image on a log scale leans the right way. The floor keeps it finite.
+            above = above.max(below * value / low.max(value / 2.0));
         }
         Some(((value - below).max(range.min), (value + above).min(range.max)))
     });

@@ -5,7 +5,7 @@ mod moments;
 mod ranked;
 mod sample;
 
-use interval::{ANY, CORRELATION, Interval, NOT_NEGATIVE, SHARE, bootstrap, wilson};
+use interval::{ANY, CORRELATION, Interval, NOT_NEGATIVE, SHARE, SPREAD, bootstrap, wilson};
 use moments::Moments;
 pub use ranked::ndcg;
 use sample::{Point, Sample};
@@ -111,8 +111,11 @@ impl Statistic {
                 let blocks = pairs();
                 bootstrap(sample, ANY, |counts| blocks.total(counts).intercept())
             }
-            Self::DebiasedError => bootstrap(sample, NOT_NEGATIVE, ranked::debiased_error(sample)),
+            Self::DebiasedError => bootstrap(sample, SPREAD, ranked::debiased_error(sample)),
             Self::Spearman => bootstrap(sample, CORRELATION, ranked::spearman(sample)),
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,118 @@
+//! Small suites of generated `resources` items.
+
+use rand::Rng;
+use rand::seq::SliceRandom;
+use serde_json::{Value, json};
+
+use crate::digest::{Digest, seeded};
+use crate::record::{Hot, Labels, Outcome};
+use crate::suite::{Answer, Build, Excerpt, Item, Machine, Prompt, Status, Suite};
+use crate::task::resources::shapes::Reference;
+
+/// The functions of `src/pkg/core.py`. The body of each is a statement of two lines.
+pub const FUNCTIONS: u32 = 12;
+/// The functions from this one on never run.
+const RAN: u32 = 9;
+const TEST: &str = "tests/test_core.py::test_it";
+
+pub fn method(function: u32) -> String {
+    format!("pkg.core.f{function}")
+}
+
+pub fn line(function: u32) -> String {
+    format!("src/pkg/core.py:{}", 3 * function + 2)
+}
+
+/// Labels with ties, values below the floors, and tables of every length from none.
+pub fn labels(random: &mut impl Rng) -> Labels {
+    let mut table = |name: fn(u32) -> String| {
+        let mut ran: Vec<u32> = (0..RAN).collect();
+        ran.shuffle(random);
+        ran.truncate(random.random_range(0..=ran.len()));
+        let mut table: Vec<Hot> =
+            ran.into_iter().map(|f| Hot { name: name(f), value: random.random_range(1..8).into() }).collect();
+        table.sort_by(|a, b| b.value.total_cmp(&a.value));
+        table
+    };
+    let [hot_methods_time, hot_methods_alloc, hot_lines_time, hot_lines_alloc] =
+        [method, method, line, line].map(&mut table);
+    let (outcome, exception) = match random.random_range(0..4) {
+        0 => (Outcome::Failed, Some("AssertionError")),
+        1 => (Outcome::Error, Some("KeyError")),
+        _ => (Outcome::Passed, None),
+    };
+    Labels {
+        test: TEST.into(),
+        outcome,
+        exception_type: exception.map(String::from),
+        failure_line: exception.map(|_| random.random_range(3..5)),
+        wall_ms: Some(0.002 * 3f64.powi(random.random_range(0..10))),
+        wall_spread_ms: None,
+        peak_bytes: Some(1000 * 3u64.pow(random.random_range(0..10))),
+        resident_rise_bytes: None,
+        hot_methods_time,
+        hot_methods_alloc,
+        hot_lines_time,
+        hot_lines_alloc,
+        unstable: Vec::new(),
+        warnings: Vec::new(),
+    }
+}
+
+pub fn truths(seed: u64, count: usize) -> Vec<Labels> {
+    let mut random = seeded(seed, &["truths"]);
+    (0..count).map(|_| labels(&mut random)).collect()
+}
+
+/// Replaces the suite's items with one for each truth, in groups of `group_size`. The nth always has the same prompt.
+pub fn build(suite: &Suite, truths: &[Labels], group_size: usize) -> Vec<Item> {
+    let core: String = (0..FUNCTIONS).map(|f| format!("def f{f}():\n    return [\n        {f}]\n")).collect();
+    let test = "from pkg.core import f0\ndef test_it():\n    f0()\n    assert (\n        f0())\n";
+    let files = [("src/pkg/core.py", "pkg.core", &*core), ("tests/test_core.py", "tests.test_core", test)];
+    let files = files.map(|(path, module, text)| Excerpt {
+        path: path.into(),
+        module: module.into(),
+        blob: suite.put_blob(text).unwrap(),
+        shown: vec![(1, text.lines().count() as u32)],
+    });
+    let values = [("test".into(), TEST.into())].into_iter().collect();
+    let prompt = Prompt { templates: Vec::new(), values, files: files.into() };
+    let item = |(n, truth): (usize, &Labels)| Item {
+        id: format!("item{n}"),
+        task: "resources".into(),
+        kind: "resources".into(),
+        group: format!("group{}", n / group_size),
+        prompt: prompt.clone(),
+        prompt_digest: Digest::of(n.to_string()),
+        truth: json!(truth),
+        meta: Value::Null,
+        reference: json!(Reference {
+            rerun: Labels { wall_ms: truth.wall_ms.map(|ms| ms * 10.0), ..truth.clone() },
+            executed_methods: (0..RAN).map(method).collect(),
+            executed_lines: (0..RAN).map(line).collect(),
+        }),
+    };
+    let items: Vec<Item> = truths.iter().enumerate().map(item).collect();
+    let build = Build {
+        source: "pkg".into(),
+        task: "resources".into(),
+        seed: 0,
+        python: "3.12".into(),
+        runner: "pytest".into(),
+        machine: Machine { processor: "any".into(), loop_ns: 30.0 },
+        foretrace_version: "0".into(),
+        complete: true,
+        warnings: Vec::new(),
+    };
+    suite.add_items(suite.begin_build(&build).unwrap(), &items).unwrap();
+    items
+}
+
+/// Stores the answers in order. The nth to an item is its nth sample.
+pub fn answer(suite: &Suite, name: &str, settings: Value, answers: &[(&Item, Status, &str)]) {
+    let stored = answers.iter().enumerate().map(|(n, (item, status, response))| {
+        let sample = answers[..n].iter().filter(|(other, ..)| other.id == item.id).count() as u32;
+        (item.prompt_digest.clone(), sample, Answer::new(*status, (*response).into()))
+    });
+    suite.put_answers(&suite.register_model(name, &settings, "prompt").unwrap(), &stored.collect::<Vec<_>>()).unwrap();
+}

@@ -27,13 +27,13 @@ pub struct Imports {
 }
 
 impl Imports {
-    /// `copies` are folders that are known to hold the project, whether or not an install points to them.
-    pub fn of(interpreter: &Interpreter, project: &Listing, copies: &[&Path]) -> Result<Self> {
-        let copies = Copies::find(interpreter, project, copies);
+    /// `generated` lists what a build added to its own copy of the project.
+    pub fn of(interpreter: &Interpreter, project: &Listing, generated: &Listing) -> Result<Self> {
+        let copies = Copies::find(interpreter, project, &[&project.root, &generated.root]);
         if let Some(path) = interpreter.pinned_paths.iter().find(|path| copies.within(path).is_some()) {
             return Err(usage(
                 format!("the project's editable install always imports from {}, never from a copy", path.display()),
-                "Build its extensions beside their sources, and name an environment without that install in --python.",
+                "Leave --python out, so that foretrace builds an environment of its own.",
             ));
         }
         let originals = copies.0.iter().map(|(folder, _)| folder.clone()).collect();
@@ -41,23 +41,19 @@ impl Imports {
         if project.has_folder("src") && !is_package_that_shadows(interpreter, project, "src") {
             imports.add_root(Path::new("src"));
         }
-        for path in added_paths(interpreter) {
-            match copies.within(path) {
-                Some(inside) if project.has_folder(&inside) || project.has(&inside) => imports.add_root(&inside),
-                Some(_) if !real(path).starts_with(&project.root) => {}
-                _ => imports.dependencies.push(path.clone()),
-            }
-        }
-        for (module, path) in &interpreter.mapped_modules {
-            let path = module_path(path);
-            match copies.within(&path) {
-                Some(inside) if project.has_folder(&inside) || project.has(&inside) => {
-                    imports.add_module(module, &inside)
-                }
-                Some(_) if !real(&path).starts_with(&project.root) => {}
+        let mapped = interpreter.mapped_modules.iter().map(|(module, path)| (Some(module), module_path(path)));
+        for (module, path) in added_paths(interpreter).map(|path| (None, path.clone())).chain(mapped) {
+            let in_tree = |inside: &Path| project.has_folder(inside) || project.has(inside) || generated.has(inside);
+            // What an installer cloned into an environment in the project's folder is another project.
+            let in_environment = interpreter.prefixes.iter().any(|prefix| path.starts_with(prefix.join("src")));
+            match (copies.within(&path), module) {
+                (Some(inside), None) if in_tree(&inside) => imports.add_root(&inside),
+                (Some(inside), Some(module)) if in_tree(&inside) => imports.add_module(module, &inside),
+                (Some(_), _) if !in_environment => {}
                 _ => imports.dependencies.push(path),
             }
         }
+        imports.originals.dedup();
         Ok(imports)
     }
 

@@ -18,11 +18,11 @@ const MAX_LINKS: usize = 40;
 const MAX_MODULES: usize = 20_000;
 
 /// `private` are folders of which parts may be read, but never the whole: the home folder and the cache.
-pub fn describe(interpreter: &Interpreter, imports: &Imports, private: &[PathBuf]) -> Environment {
+pub fn describe(interpreter: &Interpreter, imports: &Imports, setup: Option<&str>, private: &[PathBuf]) -> Environment {
     Environment {
         python: interpreter.executable.clone(),
         version: interpreter.version_text(),
-        digest: digest(interpreter, imports),
+        digest: digest(interpreter, imports, setup),
         read: readable(interpreter, imports, private),
         originals: imports.originals.clone(),
         user_base: interpreter.user_base.clone(),
@@ -31,13 +31,13 @@ pub fn describe(interpreter: &Interpreter, imports: &Imports, private: &[PathBuf
     }
 }
 
-fn digest(interpreter: &Interpreter, imports: &Imports) -> Digest {
+fn digest(interpreter: &Interpreter, imports: &Imports, setup: Option<&str>) -> Digest {
     let packages =
         interpreter.packages.iter().map(|package| format!("{} {}", canonical_name(&package.name), package.version));
     // An editable dependency changes with no change of version.
     let modules = imports.dependencies.iter().flat_map(|path| module_digests(path, &imports.originals));
     let parts: BTreeSet<String> = packages.chain(modules).collect();
-    Digest::of_parts([interpreter.version_text()].into_iter().chain(parts))
+    Digest::of_parts([interpreter.version_text()].into_iter().chain(setup.map(str::to_owned)).chain(parts))
 }
 
 fn module_digests(root: &Path, originals: &[PathBuf]) -> Vec<String> {

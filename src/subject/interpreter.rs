@@ -1,21 +1,17 @@
 //! Asks an interpreter what it is and what it has installed, and refuses those that the probe cannot load into.
 
 use std::ops::RangeInclusive;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
 use serde::Deserialize;
 
+use super::variables::Variables;
 use crate::error::usage;
 use crate::exec::guard;
 
 pub const SUPPORTED_MINORS: RangeInclusive<u64> = 6..=15;
-/// They would mix the caller's Python into the one that we start.
-pub const PYTHON_VARIABLES: &[&str] =
-    &["PYTHONPATH", "PYTHONHOME", "PYTHONINSPECT", "PYTHONOPTIMIZE", "PYTHONPYCACHEPREFIX", "PYTHONWARNINGS"];
 const SUPPORTED: &str = "foretrace works with CPython 3.6 to 3.15 on Linux with glibc. Name one with --python.";
 const LIMIT: Duration = Duration::from_secs(60);
 /// Runs on any Python, so that one too old to parse the script still says what it is. It also takes the current folder
@@ -59,10 +55,10 @@ pub struct Package {
 
 impl Interpreter {
     /// `python` is an interpreter, a shim, a name on PATH, or the folder of an environment.
-    pub fn inspect(python: &Path) -> Result<Self> {
+    pub fn inspect(python: &Path, variables: &Variables) -> Result<Self> {
         let shown = python.display();
         let bare = python.as_os_str() == python.file_name().unwrap_or_default();
-        let on_path = bare.then(|| which(python)).flatten();
+        let on_path = bare.then(|| variables.which(python)).flatten();
         let program = match on_path {
             Some(program) => program,
             None if python.is_dir() => std::path::absolute(python.join("bin/python"))?,
@@ -74,11 +70,8 @@ impl Interpreter {
                 ));
             }
         };
-        let mut command = Command::new(program);
+        let mut command = variables.command(program);
         command.args(["-B", "-c", GATE, include_str!("describe.py")]);
-        for name in PYTHON_VARIABLES {
-            command.env_remove(name);
-        }
         let output = guard::output(command, LIMIT)
             .map_err(|error| usage(format!("cannot run the interpreter {shown}: {error}"), SUPPORTED))?;
         // Start-up code such as sitecustomize may print too.
@@ -89,7 +82,7 @@ impl Interpreter {
         }
         let Some(json) = line("foretrace:") else {
             let said = output.stderr.lines().map(str::trim).filter(|line| !line.is_empty());
-            let said = if output.stderr.contains("Traceback") { said.last() } else { said.take(1).last() };
+            let said = if output.stderr.contains("Traceback") { said.clone().next_back() } else { said.clone().next() };
             let cause = said.map_or_else(|| output.status.to_string(), |line| line.chars().take(300).collect());
             return Err(usage(format!("{shown} does not work as a Python interpreter ({cause})"), SUPPORTED));
         };
@@ -99,6 +92,11 @@ impl Interpreter {
             Some(objection) => Err(usage(format!("{shown} {objection}"), SUPPORTED)),
             None => Ok(interpreter),
         }
+    }
+
+    pub fn minor(&self) -> u64 {
+        let [_, minor, _] = self.version;
+        minor
     }
 
     pub fn version_text(&self) -> String {
@@ -125,17 +123,4 @@ impl Interpreter {
             return None;
         })
     }
-}
-
-pub fn path_folders() -> Vec<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).filter_map(|folder| std::path::absolute(folder).ok()).collect()
-}
-
-pub fn which(name: impl AsRef<Path>) -> Option<PathBuf> {
-    path_folders().into_iter().map(|folder| folder.join(&name)).find(|path| is_program(path))
-}
-
-pub fn is_program(path: &Path) -> bool {
-    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::cache::Cache;
+use super::text::decode;
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::event::Event;
@@ -120,7 +121,7 @@ impl Listing {
         let full = self.root.join(&path);
         let small = fs::metadata(&full).is_ok_and(|file| file.is_file() && file.len() <= MAX_TEXT_BYTES);
         let bytes = (small && self.has(path)).then(|| fs::read(full).ok())??;
-        Some(encoding_rs::UTF_8.decode(&bytes).0.replace("\r\n", "\n"))
+        Some(decode(&bytes))
     }
 }
 

@@ -1,14 +1,30 @@
 //! From a source to a subject: a tree of files, and an environment in which its tests run.
 
+mod archive;
+mod build;
 mod cache;
+mod discovery;
 mod editable;
 mod environment;
 mod git;
+mod index_client;
+mod indexes;
+mod installer;
 mod interpreter;
 mod listing;
 mod manifest;
+mod pins;
+mod plan;
+mod poetry;
+mod release;
+mod relocation;
+mod requirements;
 mod shown;
 mod snapshot;
+mod source;
+mod test_needs;
+mod text;
+mod variables;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -20,6 +36,9 @@ use cache::{Cache, Entry};
 use editable::Imports;
 use interpreter::Interpreter;
 use listing::Listing;
+use shown::{Excluded, Ignored};
+use source::Source;
+use variables::Variables;
 
 use crate::digest::Digest;
 use crate::error::usage;
@@ -86,37 +105,61 @@ pub fn prepare(source: &str, options: &Options, notify: Notify) -> Result<Subjec
 
 /// Like `prepare`, with the cache in `cache`.
 pub fn prepare_in(cache: &Path, source: &str, options: &Options, notify: Notify) -> Result<Subject> {
-    let excluded = shown::Excluded::parse(&options.exclude)?;
-    let root = Path::new(source).canonicalize().ok().filter(|root| root.is_dir());
-    let root = root.ok_or_else(|| usage(format!("there is no folder {source}"), "Name the project's folder."))?;
-    let python = options.python.as_ref().ok_or_else(|| usage("no interpreter is named", "Pass --python."))?;
-    let interpreter = Interpreter::inspect(python)?;
-    let cache = Cache::open(cache, notify)?;
-    let source = root.display().to_string();
-    let name = root.file_name().map_or("project".into(), |name| name.to_string_lossy().into_owned());
-    let project = snapshot::list(&root, &source, &cache)?;
-    let imports = Imports::of(&interpreter, &project, &[&root])?;
-    let links = Listing { root: root.clone(), nodes: imports.links.clone() };
-    let (entry, tree_root) = snapshot::take(&[&project, &links], &source, &name, &cache)?;
-    let homes = std::env::home_dir().into_iter().flat_map(|home| [home.join(".local"), home]);
-    let private: Vec<_> = homes.map(|home| editable::real(&home)).chain([cache.root.clone()]).collect();
-    let environment = environment::describe(&interpreter, &imports, &private);
-    let sources = shown::sources(&project, true, &excluded, notify);
-    let tree = Tree { root: tree_root, digest: snapshot::digest(&project.nodes), sources, import_roots: imports.roots };
-    Ok(Subject { source, name, tree, environment, _in_use: vec![entry] })
+    prepare_with(cache, source, options, &Variables::of_process(), notify)
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_folder_becomes_a_tree_in_the_cache() {
-        let (cache, project) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        std::fs::write(project.path().join("a.py"), "x = 1").unwrap();
-        let options = Options { python: Some("python3".into()), ..Options::default() };
-        let subject = prepare_in(cache.path(), project.path().to_str().unwrap(), &options, &|_| {}).unwrap();
-        assert_eq!(std::fs::read(subject.tree.root.join("a.py")).unwrap(), b"x = 1");
-        assert_eq!(subject.tree.sources["a.py"], Digest::of("x = 1"));
+fn prepare_with(
+    cache: &Path,
+    source: &str,
+    options: &Options,
+    variables: &Variables,
+    notify: Notify,
+) -> Result<Subject> {
+    let excluded = Excluded::parse(&options.exclude)?;
+    let kind = Source::parse(source)?;
+    let (source, name, setup) = (kind.canonical(), kind.name(), options.setup.as_deref());
+    if options.python.is_some() && setup.is_some() {
+        let hint = "Run the command yourself, or leave --python out to have an environment built.";
+        return Err(usage("--setup cannot go with --python, whose environment is used as it is", hint));
     }
+    let given = options.python.as_ref().map(|python| Interpreter::inspect(python, variables)).transpose()?;
+    let cache = Cache::open(cache, notify)?;
+    let fetched = kind.fetch(&cache, variables)?;
+    let project = snapshot::list(&fetched.root, &source, &cache)?;
+    if !project.files().any(|(path, _)| path.ends_with(".py")) {
+        return Err(usage(format!("{source} holds no Python files, and so no tests"), "Name a Python project."));
+    }
+
+    let mut in_use = Vec::from_iter(fetched.entry);
+    let (interpreter, mut added) = match given {
+        Some(interpreter) => (interpreter, Listing { root: project.root.clone(), nodes: BTreeMap::new() }),
+        None => {
+            let tag = fetched.tag.as_deref();
+            let build =
+                build::Build { project: &project, source: &source, name: &name, tag, setup, cache: &cache, variables };
+            let built = build.run()?;
+            in_use.push(built.entry);
+            (built.interpreter, built.generated)
+        }
+    };
+    let imports = Imports::of(&interpreter, &project, &added)?;
+    added.nodes.extend(imports.links.clone());
+    let (entry, root) = snapshot::take(&[&project, &added], &source, &name, &cache)?;
+    in_use.push(entry);
+
+    let ignored = match kind {
+        Source::Folder(folder) => Ignored::ByGit(git::visible_files(&folder, variables)),
+        Source::Git(_) | Source::Release(_) => Ignored::Nothing,
+    };
+    let mut sources = shown::sources(&project, ignored, &excluded, notify);
+    // A file that the build rewrote is shown as it runs.
+    for (path, digest) in added.files() {
+        sources.entry(path.to_owned()).and_modify(|shown| shown.clone_from(digest));
+    }
+    let homes = variables.home().into_iter().flat_map(|home| [home.join(".local"), home]);
+    let private: Vec<_> = homes.map(|home| editable::real(&home)).chain([cache.root.clone()]).collect();
+    let environment = environment::describe(&interpreter, &imports, setup, &private);
+    // Generated files are left to the environment's digest: compilers write the build's path into them.
+    let tree = Tree { root, digest: snapshot::digest(&project.nodes), sources, import_roots: imports.roots };
+    Ok(Subject { source, name, tree, environment, _in_use: in_use })
 }

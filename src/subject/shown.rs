@@ -6,7 +6,6 @@ use std::path::Path;
 use anyhow::Result;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::git;
 use super::listing::Listing;
 use crate::digest::Digest;
 use crate::error::usage;
@@ -30,15 +29,20 @@ impl Excluded {
     }
 }
 
-/// Only a `working_folder` can hold ignored files: all of a commit or a release was published on purpose.
-pub fn sources(
-    listing: &Listing,
-    working_folder: bool,
-    excluded: &Excluded,
-    notify: Notify,
-) -> BTreeMap<String, Digest> {
+/// What decides which files are ignored.
+pub enum Ignored {
+    /// All of a commit or a release was published on purpose.
+    Nothing,
+    /// A working folder, with the files that git sees there if it is in a repository.
+    ByGit(Option<BTreeSet<String>>),
+}
+
+pub fn sources(listing: &Listing, ignored: Ignored, excluded: &Excluded, notify: Notify) -> BTreeMap<String, Digest> {
     let python: Vec<&str> = listing.files().map(|(path, _)| path).filter(|path| path.ends_with(".py")).collect();
-    let mut shown = if working_folder { not_ignored(listing, &python) } else { python.iter().copied().collect() };
+    let mut shown = match ignored {
+        Ignored::Nothing => python.iter().copied().collect(),
+        Ignored::ByGit(visible) => not_ignored(listing, &python, visible),
+    };
     if shown.is_empty() && !python.is_empty() {
         notify(Event::Warning("git ignores every Python file of the project, so none can be shown".into()));
     }
@@ -56,11 +60,11 @@ pub fn sources(
         .collect()
 }
 
-fn not_ignored<'a>(listing: &Listing, python: &[&'a str]) -> BTreeSet<&'a str> {
+fn not_ignored<'a>(listing: &Listing, python: &[&'a str], visible: Option<BTreeSet<String>>) -> BTreeSet<&'a str> {
     let keeping =
         |keep: &dyn Fn(&str) -> bool| python.iter().copied().filter(|path| keep(path)).collect::<BTreeSet<_>>();
     // Git itself is asked first: only it knows that a tracked file is never ignored.
-    if let Some(visible) = git::visible_files(&listing.root) {
+    if let Some(visible) = visible {
         let shown = keeping(&|path| visible.contains(path));
         // A repository further up that hides everything, as one of a home folder does, is not this project's.
         if !shown.is_empty() || listing.root.join(".git").exists() {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
@@ -15,6 +16,8 @@ use crate::event::Event;
 
 const KIND: &str = "trees";
 const KNOWN_DIGESTS: &str = "digests.json";
+/// 2 January 1980. Some releases date their files to 1970, and a wheel cannot hold a file from before 1980.
+const EARLIEST_WRITE: Duration = Duration::from_secs(315_619_200);
 
 /// Lists a project, reading only the files that changed since the last command on this source.
 pub fn list(root: &Path, source: &str, cache: &Cache) -> Result<Listing> {
@@ -101,7 +104,7 @@ fn merge<'a>(layers: &[&'a Listing]) -> BTreeMap<&'a Path, (&'a Node, &'a Path)>
 fn copy_file(from: &Path, to: &Path, mode: u32) -> std::io::Result<()> {
     let (mut from, mut to) = (File::open(from)?, File::create_new(to)?);
     std::io::copy(&mut from, &mut to)?;
-    to.set_modified(from.metadata()?.modified()?)?;
+    to.set_modified(from.metadata()?.modified()?.max(UNIX_EPOCH + EARLIEST_WRITE))?;
     to.set_permissions(Permissions::from_mode(mode | 0o400))
 }
 

@@ -1,0 +1,83 @@
+//! Reads from the tests and their configuration what they need, whether or not the project declares it.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::listing::Listing;
+use super::manifest::{Manifest, at, canonical_name};
+use super::text::{Ini, captured, pattern};
+
+/// Words of pytest's configuration that it rejects or ignores without a plugin.
+const PLUGIN_WORDS: &[(&str, &str)] = &[
+    ("--cov", "pytest-cov"),
+    ("--no-cov", "pytest-cov"),
+    ("--numprocesses", "pytest-xdist"),
+    ("--dist", "pytest-xdist"),
+    ("--timeout", "pytest-timeout"),
+    ("--reruns", "pytest-rerunfailures"),
+    ("--benchmark", "pytest-benchmark"),
+    ("--asyncio-mode", "pytest-asyncio"),
+    ("asyncio_mode", "pytest-asyncio"),
+];
+
+#[derive(Debug, Default)]
+pub struct TestNeeds {
+    /// pytest and its plugins, or nothing if unittest can run the tests.
+    pub runner: BTreeSet<String>,
+    /// The top-level modules that tests import, written as package names.
+    pub imports: BTreeSet<String>,
+}
+
+impl TestNeeds {
+    pub fn of(project: &Listing, manifests: &[Manifest]) -> Self {
+        let mut needs = Self::default();
+        let mut needs_pytest = false;
+        for configuration in manifests.iter().flat_map(|manifest| pytest_configurations(project, manifest)) {
+            needs_pytest = true;
+            for word in configuration.split(|c: char| c.is_whitespace() || "\"',=[]".contains(c)) {
+                let plugin = PLUGIN_WORDS.iter().find(|(start, _)| word.starts_with(start)).map(|(_, plugin)| *plugin);
+                let parallel = pattern!(r"^-n(\d*|auto|logical)$").is_match(word).then_some("pytest-xdist");
+                needs.runner.extend(plugin.or(parallel).map(str::to_owned));
+            }
+        }
+        for (path, _) in project.files().filter(|(path, _)| path.ends_with(".py")) {
+            let holds_tests = pattern!(r"(^|/)(test[^/]*|[^/]*_test)\.py$").is_match(path);
+            let is_conftest = Path::new(path).ends_with("conftest.py");
+            if holds_tests || is_conftest || pattern!(r"(^|/)tests?/").is_match(path) {
+                let code = project.text(path).unwrap_or_default();
+                needs
+                    .imports
+                    .extend(captured(pattern!(r"(?m)^[ \t]*(?:import|from)[ \t]+(\w+)"), &code).map(canonical_name));
+                needs_pytest |= is_conftest || (holds_tests && has_plain_tests(&code));
+                needs_pytest |= pattern!(r"(?m)^import[ \t][^#\n]*\bpytest\b").is_match(&code);
+            }
+        }
+        if needs_pytest || needs.imports.contains("pytest") {
+            needs.runner.insert("pytest".into());
+        }
+        needs
+    }
+}
+
+/// Tests that unittest would not find. A class with no base may also be a mixin of its test cases.
+fn has_plain_tests(code: &str) -> bool {
+    let has_plain_class = pattern!(r"(?m)^class Test\w*(\((object)?\))?:").is_match(code);
+    pattern!(r"(?m)^(async +)?def test(_\w*|[A-Z0-9]\w*)\(").is_match(code)
+        || (has_plain_class && !code.contains("TestCase"))
+}
+
+fn pytest_configurations(project: &Listing, manifest: &Manifest) -> Vec<String> {
+    let text = |name| project.text(manifest.folder.join(name));
+    let section = |ini: &Ini, name| {
+        let settings = ini.0.get(name)?.iter().map(|(key, value)| format!("{key} {value}\n"));
+        Some(settings.collect::<String>())
+    };
+    let own_files = ["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"].map(text);
+    let uncommented = own_files.map(|text| Some(pattern!(r"(?m)^\s*[#;].*").replace_all(&text?, "").into_owned()));
+    let shared = [
+        at(&manifest.pyproject, &["tool", "pytest"]).map(ToString::to_string),
+        section(&Ini::parse(&text("tox.ini").unwrap_or_default()), "pytest"),
+        section(&manifest.setup_cfg, "tool:pytest"),
+    ];
+    uncommented.into_iter().chain(shared).flatten().collect()
+}

@@ -8,7 +8,7 @@ use clap::value_parser;
 
 use super::{progress, say};
 use crate::error::{failure, usage};
-use crate::model::{self, Model, Patience, Plan, Settings, Tally};
+use crate::model::{self, Connection, Model, Patience, Plan, Settings, Tally};
 use crate::score;
 use crate::suite::{Status, Suite};
 
@@ -31,6 +31,9 @@ pub struct Options {
     /// from OPENAI_COMPATIBLE_API_KEY for openai-compatible
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
+    /// The address that the same server had when it was first asked, so that its answers from then are kept
+    #[arg(long, value_name = "URL")]
+    moved_from: Option<String>,
     /// Answers to get for each item
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1000))]
     samples: u32,
@@ -77,8 +80,9 @@ impl Options {
             }
         }
         let settings = Settings { max_tokens: self.max_tokens, temperature: self.temperature };
-        let variables = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
-        model::resolve(&names, self.base_url.as_deref(), settings, &variables)
+        let variable = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
+        let (base_url, moved_from) = (self.base_url.as_deref(), self.moved_from.as_deref());
+        model::resolve(&names, Connection { base_url, moved_from, variable: &variable }, settings)
     }
 }
 

@@ -11,9 +11,9 @@ use tokio::task::JoinSet;
 
 use super::client::{Client, Patience};
 use super::reply::{Fault, Kind, Reply};
-use super::{Model, PROMPT_ACCESS};
+use super::{Model, PROMPT_ACCESS, advice};
 use crate::digest::Digest;
-use crate::error::{failure, usage};
+use crate::error::failure;
 use crate::event::{Event, Notify};
 use crate::suite::{Answer, ItemKey, Status, StoredModel, Suite};
 
@@ -61,12 +61,10 @@ pub fn ask(suite: &Suite, model: &Model, plan: Plan, notify: Notify) -> Result<T
         .partition(|stored| stored.settings == settings && stored.access == PROMPT_ACCESS);
     let stored = same.into_iter().next();
     if let (None, Some(other)) = (&stored, others.last()) {
-        notify(Event::Warning(format!(
-            "{} has answers under other settings, {}; they are kept, and scored apart from these",
-            model.name, other.settings
-        )));
+        notify(Event::Warning(advice::other_settings(model, &settings, &other.settings)));
     }
-    let mut asking = Asking { suite, model, stored, notify, tally: Tally::default(), errors_in_a_row: 0 };
+    let (tally, doubts_told) = Default::default();
+    let mut asking = Asking { suite, model, stored, notify, tally, errors_in_a_row: 0, doubts_told };
     let pending = asking.pending(&keys, plan.samples)?;
     if !pending.is_empty() {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -103,11 +101,12 @@ fn lock(suite: &Suite, model: &Model, notify: Notify) -> Result<File> {
 struct Asking<'a> {
     suite: &'a Suite,
     model: &'a Model,
-    /// Registered with its first answer, so that a mistyped name or address leaves no row in the scores.
+    /// Registered when there is something to store, so that a mistyped name or address leaves no row in the scores.
     stored: Option<StoredModel>,
     notify: Notify<'a>,
     tally: Tally,
     errors_in_a_row: u32,
+    doubts_told: HashSet<usize>,
 }
 
 impl Asking<'_> {
@@ -148,7 +147,8 @@ impl Asking<'_> {
                 outcome = self.suite.item(&key.id).and_then(|item| self.suite.messages(&item.prompt)).map(|messages| {
                     requests.spawn(async move {
                         let waiting = |fault: &Fault, wait, retry| drop(tell_wait.send((fault.clone(), wait, retry)));
-                        (prompt, sample, client.ask(&messages, waiting).await)
+                        let characters = messages.iter().map(|message| message.content.chars().count() as u64).sum();
+                        (prompt, sample, characters, client.ask(&messages, waiting).await)
                     });
                 });
                 continue;
@@ -163,7 +163,10 @@ impl Asking<'_> {
                 }
                 finished = requests.join_next() => {
                     let Some(finished) = finished else { return outcome };
-                    let (prompt, sample, reply) = finished.context("a request was lost")?;
+                    let (prompt, sample, characters, reply) = finished.context("a request was lost")?;
+                    if let Ok(answer) = &reply {
+                        self.doubt(answer, characters);
+                    }
                     outcome = outcome.and(self.store(prompt, sample, reply));
                 }
             }
@@ -186,12 +189,16 @@ impl Asking<'_> {
             }
             Err(fault) => fault,
         };
-        let verdict = self.go_on_after(&fault);
-        if verdict.is_ok() || self.stored.is_some() {
+        self.errors_in_a_row += 1;
+        let go_on = matches!(fault.kind, Kind::Transient | Kind::Request) && self.errors_in_a_row < ERRORS_IN_A_ROW;
+        if go_on || self.stored.is_some() {
             self.put(prompt, sample, Answer::new(Status::ProviderError, fault.message.clone()))?;
         }
+        if !go_on {
+            return Err(advice::stopped(self.model, &fault, self.errors_in_a_row));
+        }
         self.tally.last_error = Some(fault.message);
-        verdict
+        Ok(())
     }
 
     fn put(&mut self, prompt: Digest, sample: u32, answer: Answer) -> Result<()> {
@@ -202,46 +209,16 @@ impl Asking<'_> {
         self.suite.put_answers(self.stored.insert(stored), &[(prompt, sample, answer)])
     }
 
-    fn go_on_after(&mut self, Fault { kind, message }: &Fault) -> Result<()> {
-        let Model { name, provider, key, remote_name, .. } = self.model;
-        let (address, variable) = (self.model.public_address(), provider.key_variable);
-        let resume = "repeat the command: it asks only for what is missing";
-        self.errors_in_a_row += 1;
-        Err(match kind {
-            Kind::Transient | Kind::Request if self.errors_in_a_row < ERRORS_IN_A_ROW => return Ok(()),
-            Kind::Transient | Kind::Request => failure(
-                format!("{ERRORS_IN_A_ROW} requests in a row to {name} failed, the last with: {message}"),
-                format!("Once that is put right, {resume}."),
-            ),
-            Kind::Unreachable => failure(
-                format!("cannot reach {address} to ask {name}: {message}"),
-                format!("Start the server or correct --base-url, then {resume}."),
-            ),
-            Kind::Key if key.is_some() => failure(
-                format!("{address} refused the key for {name}: {message}"),
-                format!("Set {variable} to a key that may use this model, then {resume}."),
-            ),
-            Kind::Key => failure(
-                format!("{address} wants a key for {name}: {message}"),
-                format!("Set {variable} to the server's key, then {resume}."),
-            ),
-            Kind::Quota => failure(
-                format!("the quota for {name} is spent: {message}"),
-                format!("Add credit or wait for the quota to renew, then {resume}."),
-            ),
-            Kind::Model => failure(
-                format!("{address} does not offer the model `{remote_name}`: {message}"),
-                format!("Correct --model: {address}/models lists the names."),
-            ),
-            Kind::Address => failure(
-                format!("{address} does not serve {}: {message}", provider.path),
-                "Correct --base-url. It usually ends in /v1, and redirects are not followed.",
-            ),
-            Kind::Settings => usage(
-                format!("{name} does not take these settings: {message}"),
-                "Change --temperature or --max-tokens, or leave them out.",
-            ),
-        })
+    /// Tells each kind of doubt once.
+    fn doubt(&mut self, answer: &Answer, characters: u64) {
+        let doubts = [advice::other_model(self.model, answer), advice::cut_prompt(self.model, answer, characters)];
+        for (kind, doubt) in doubts.into_iter().enumerate() {
+            if let Some(text) = doubt
+                && self.doubts_told.insert(kind)
+            {
+                (self.notify)(Event::Warning(text));
+            }
+        }
     }
 
     fn tell_wait(&self, fault: &Fault, wait: Duration, retry: u32, retries: u32) {

@@ -2,11 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::Settings;
+use super::providers::Headers;
 use super::reply::{Kind, Reply};
+use super::{Settings, python_json};
 use crate::suite::{Answer, Message, Status};
-
-pub const PATH: &str = "/chat/completions";
 
 /// OpenAI's code, and llama.cpp's.
 const OVERFLOW_CODES: &[&str] = &["context_length_exceeded", "exceed_context_size_error"];
@@ -22,6 +21,14 @@ const OVERFLOW_PHRASES: &[&str] = &[
 const REFUSAL_CODES: &[&str] = &["content_filter", "content_policy_violation", "invalid_prompt"];
 const SETTING_FIELDS: &[&str] = &["temperature", "max_tokens", "max_completion_tokens"];
 
+pub fn path(_name: &str) -> String {
+    "/chat/completions".into()
+}
+
+pub fn headers(key: Option<&str>) -> Headers {
+    key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
+}
+
 pub fn request(name: &str, settings: &Settings, messages: &[Message], token_limit_field: &str) -> Value {
     let mut body = json!({"model": name, "messages": messages});
     if let Some(limit) = settings.max_tokens {
@@ -34,13 +41,13 @@ pub fn request(name: &str, settings: &Settings, messages: &[Message], token_limi
 }
 
 pub fn reply(status: u16, body: &str) -> Reply {
-    let json: Value = serde_json::from_str(body.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let json: Value = python_json::parse(body.trim_start_matches('\u{feff}')).unwrap_or_default();
     let choice = &json["choices"][0];
     let error = [&json["error"], &choice["error"]].into_iter().find(|error| error.is_object() || error.is_string());
     // Older versions of vLLM put an error's fields at the top.
     let error = error.or((json["object"] == "error").then_some(&json));
     match (status, error) {
-        (200..300, None) if choice["message"].is_object() => answer(choice, &json["usage"]),
+        (200..300, None) if choice["message"].is_object() => answer(&json),
         (200..300, None) if body.trim_start().starts_with('<') => {
             Err(Kind::Address.fault("the server sent a web page"))
         }
@@ -49,7 +56,8 @@ pub fn reply(status: u16, body: &str) -> Reply {
     }
 }
 
-fn answer(choice: &Value, usage: &Value) -> Reply {
+fn answer(completion: &Value) -> Reply {
+    let (choice, usage) = (&completion["choices"][0], &completion["usage"]);
     let message = &choice["message"];
     let content = text(&message["content"]);
     let refusal = text(&message["refusal"]);
@@ -67,6 +75,7 @@ fn answer(choice: &Value, usage: &Value) -> Reply {
         reasoning: reasonings.find(|reasoning| !reasoning.is_empty()),
         input_tokens: usage["prompt_tokens"].as_u64(),
         output_tokens: usage["completion_tokens"].as_u64(),
+        served_by: completion["model"].as_str().map(String::from),
         ..Answer::new(status, response)
     })
 }

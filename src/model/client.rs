@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
 use tokio::sync::watch;
 
 use super::reply::{Fault, Kind, Reply};
@@ -15,6 +15,8 @@ const MAX_RESPONSE_BYTES: usize = 16 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A server that asks for more than this is better asked again by a later command.
 const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// What hangs up this often without ever having replied is no model server, such as a forwarded port with none behind it.
+const HANG_UPS: u32 = 3;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Patience {
@@ -36,10 +38,10 @@ pub struct Client {
 impl Client {
     pub fn new(model: &Model, patience: Patience) -> Result<Self> {
         let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        if let Some(key) = &model.key {
-            let mut value = HeaderValue::from_str(&format!("Bearer {key}"))?;
+        for (name, value) in (model.provider.headers)(model.key.as_deref()) {
+            let mut value = HeaderValue::from_str(&value)?;
             value.set_sensitive(true);
-            headers.insert(AUTHORIZATION, value);
+            headers.insert(name, value);
         }
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("foretrace/", env!("CARGO_PKG_VERSION")))
@@ -67,7 +69,8 @@ impl Client {
         let mut stopped = self.stopped.subscribe();
         let mut retries = 0;
         loop {
-            let (reply, asked) = self.send(body.clone()).await.unwrap_or_else(|error| (Err(self.explain(error)), None));
+            let sent = self.send(body.clone()).await;
+            let (reply, asked) = sent.unwrap_or_else(|error| (Err(self.explain(error, retries + 1)), None));
             let fault = match reply {
                 Ok(answer) => return Ok(self.without_secrets(answer)),
                 Err(fault) => fault.kind.fault(model.secrets.hide_in_message(&fault.message)),
@@ -109,13 +112,15 @@ impl Client {
         Ok(((self.model.provider.reply)(response.status().as_u16(), &String::from_utf8_lossy(&bytes)), asked))
     }
 
-    fn explain(&self, error: reqwest::Error) -> Fault {
+    fn explain(&self, error: reqwest::Error, tries: u32) -> Fault {
         let (connect, timeout) = (error.is_connect(), error.is_timeout());
         let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
         if connect {
             Kind::Unreachable.fault(cause)
         } else if timeout {
             Kind::Transient.fault(format!("no response in {:?} (see --request-timeout)", self.patience.timeout))
+        } else if tries >= HANG_UPS && !self.reached.load(Ordering::Relaxed) {
+            Kind::Unreachable.fault(cause)
         } else {
             Kind::Transient.fault(cause)
         }
@@ -127,6 +132,7 @@ impl Client {
             Status::ContextOverflow => secrets.hide_in_message(&answer.response),
             _ => secrets.hide_in_answer(&answer.response),
         };
-        Answer { response, reasoning: answer.reasoning.as_deref().map(|text| secrets.hide_in_answer(text)), ..answer }
+        let hide = |text: &Option<String>| text.as_deref().map(|text| secrets.hide_in_answer(text));
+        Answer { response, reasoning: hide(&answer.reasoning), served_by: hide(&answer.served_by), ..answer }
     }
 }

@@ -8,7 +8,7 @@ use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::PROMPT_ACCESS;
+use super::{PROMPT_ACCESS, python_json};
 use crate::error::usage;
 use crate::suite::{Answer, Status, Suite};
 
@@ -130,7 +130,7 @@ fn parse_line(line: &str) -> Result<(String, String), String> {
     if line.starts_with('[') {
         return Err("it is a list, which `jq -c '.[]'` turns into lines".into());
     }
-    let Line { id, response } = serde_json::from_str(line).map_err(|error| {
+    let Line { id, response } = python_json::parse(line).map_err(|error| {
         // The parser saw a single line, so its own line number would mislead.
         let text = error.to_string();
         let why: String =

@@ -44,6 +44,9 @@ pub struct Answer {
     pub output_tokens: Option<u64>,
     #[serde(default)]
     pub cost_usd: Option<f64>,
+    /// The server's own name for the model that answered, such as a dated snapshot.
+    #[serde(default)]
+    pub served_by: Option<String>,
 }
 
 impl Answer {
@@ -57,6 +60,7 @@ impl Answer {
             input_tokens: None,
             output_tokens: None,
             cost_usd: None,
+            served_by: None,
         }
     }
 }

@@ -15,22 +15,27 @@ pub const PROVIDERS: &[Provider] = &[openai::PROVIDER, openai_compatible::PROVID
 pub struct Provider {
     /// What its models' names start with.
     pub name: &'static str,
-    /// The variables that may hold its address, its own first.
-    pub address_variables: &'static [&'static str],
+    pub variables: Variables,
+    /// Another provider's variables, which count if nothing else gives an address.
+    pub borrowed_variables: Option<Variables>,
+    /// Its own service, which needs a key.
     pub default_address: Option<&'static str>,
-    /// No two providers share one, so that a key goes only where it belongs.
-    pub key_variable: &'static str,
-    pub needs_key: bool,
-    /// What follows the address in a request's URL.
-    pub path: &'static str,
+    /// What follows the address in the URL of a request to the model of this name.
+    pub path: fn(&str) -> String,
+    /// The headers of a request with this key.
+    pub headers: fn(Option<&str>) -> Headers,
     /// The body of a request to the model of this name.
     pub request: fn(&str, &Settings, &[Message]) -> Value,
     /// What an HTTP status and a body mean.
     pub reply: fn(u16, &str) -> Reply,
 }
 
-impl Provider {
-    pub fn address_variable(&self) -> &'static str {
-        self.address_variables.first().copied().unwrap_or_default()
-    }
+/// Names in lower case, with their values.
+pub type Headers = Vec<(&'static str, String)>;
+
+/// The names of two environment variables. They come as a pair, so that a key goes only where it belongs.
+#[derive(Clone, Copy)]
+pub struct Variables {
+    pub address: &'static str,
+    pub key: &'static str,
 }

@@ -1,15 +1,15 @@
 //! `openai/NAME`: OpenAI's own chat completions.
 
-use super::Provider;
+use super::{Provider, Variables};
 use crate::model::chat;
 
 pub const PROVIDER: Provider = Provider {
     name: "openai",
-    address_variables: &["OPENAI_BASE_URL"],
+    variables: Variables { address: "OPENAI_BASE_URL", key: "OPENAI_API_KEY" },
+    borrowed_variables: None,
     default_address: Some("https://api.openai.com/v1"),
-    key_variable: "OPENAI_API_KEY",
-    needs_key: true,
-    path: chat::PATH,
+    path: chat::path,
+    headers: chat::headers,
     // Reasoning models reject `max_tokens`.
     request: |name, settings, messages| chat::request(name, settings, messages, "max_completion_tokens"),
     reply: chat::reply,

@@ -1,0 +1,161 @@
+//! Asks mock servers on the loopback interface, which can fail in ways that a real one cannot be made to.
+
+mod answers;
+mod faults;
+mod resolving;
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::runtime::{Builder, Runtime};
+use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers};
+
+use super::{Connection, Model, Patience, Plan, Settings, Tally};
+use crate::error::Problem;
+use crate::event::Event;
+use crate::suite::{Answer, Build, Item, Machine, Prompt, Status, Suite, prompt_digest};
+
+const KEY: &str = "sk-0123456789abcdef";
+
+fn resolve(names: &[&str], urls: [Option<&str>; 2], settings: Settings, set: &[(&str, &str)]) -> Result<Vec<Model>> {
+    let variable = |name: &str| set.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
+    let [base_url, moved_from] = urls;
+    super::resolve(names, Connection { base_url, moved_from, variable: &variable }, settings)
+}
+
+/// A server that replies with a function of the question, and of how often it has had that question before.
+struct Server {
+    mock: MockServer,
+    runtime: Runtime,
+}
+
+impl Server {
+    fn start(reply: impl Fn(&str, usize) -> ResponseTemplate + Send + Sync + 'static) -> Self {
+        let runtime = Builder::new_current_thread().enable_all().build().unwrap();
+        let mock = runtime.block_on(MockServer::builder().start());
+        let seen = Mutex::new(Vec::new());
+        let respond = move |request: &Request| {
+            let (question, mut seen) = (question(request), seen.lock().unwrap());
+            let before = seen.iter().filter(|&earlier| *earlier == question).count();
+            seen.push(question.clone());
+            reply(&question, before)
+        };
+        runtime.block_on(Mock::given(matchers::path("/v1/chat/completions")).respond_with(respond).mount(&mock));
+        Self { mock, runtime }
+    }
+
+    fn url(&self) -> String {
+        format!("{}/v1", self.mock.uri())
+    }
+
+    fn requests(&self) -> Vec<Request> {
+        self.runtime.block_on(self.mock.received_requests()).unwrap()
+    }
+
+    fn questions(&self) -> Vec<String> {
+        self.requests().iter().map(question).collect()
+    }
+}
+
+fn question(request: &Request) -> String {
+    request.body_json::<Value>().unwrap()["messages"][0]["content"].as_str().unwrap().to_owned()
+}
+
+fn completion(content: &str) -> ResponseTemplate {
+    let choice = json!({"message": {"content": content}, "finish_reason": "stop"});
+    let usage = json!({"prompt_tokens": 5, "completion_tokens": 2});
+    ResponseTemplate::new(200).set_body_json(json!({"model": "m-2026", "choices": [choice], "usage": usage}))
+}
+
+/// An error that asks for no wait to speak of.
+fn error(status: u16, error: Value) -> ResponseTemplate {
+    ResponseTemplate::new(status).insert_header("retry-after-ms", "1").set_body_json(json!({"error": error}))
+}
+
+/// A suite, and the options with which it is asked.
+struct Rig {
+    suite: Suite,
+    name: &'static str,
+    settings: Settings,
+    moved_from: Option<String>,
+    plan: Plan,
+    events: Mutex<Vec<Event>>,
+    folder: TempDir,
+}
+
+impl Rig {
+    /// A suite with an item for each of these questions.
+    fn new(questions: impl IntoIterator<Item = impl ToString>) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let suite = Suite::create(folder.path()).unwrap();
+        let build = Build {
+            source: "source".into(),
+            task: "task".into(),
+            seed: 0,
+            python: String::new(),
+            runner: String::new(),
+            machine: Machine { processor: String::new(), loop_ns: 1.0 },
+            foretrace_version: String::new(),
+            complete: true,
+            warnings: Vec::new(),
+        };
+        let item = |(question, id): (String, u32)| {
+            let templates = vec![("user".into(), suite.put_blob(&question).unwrap())];
+            let prompt = Prompt { templates, values: Default::default(), files: Vec::new() };
+            Item {
+                id: id.to_string(),
+                task: build.task.clone(),
+                kind: String::new(),
+                group: id.to_string(),
+                prompt_digest: prompt_digest(&suite.messages(&prompt).unwrap()),
+                prompt,
+                truth: json!("the truth"),
+                meta: Value::Null,
+                reference: Value::Null,
+            }
+        };
+        let items: Vec<_> = questions.into_iter().map(|question| question.to_string()).zip(0..).map(item).collect();
+        suite.add_items(suite.begin_build(&build).unwrap(), &items).unwrap();
+        let patience = Patience { timeout: Duration::from_secs(60), retries: 2 };
+        let plan = Plan { samples: 1, concurrency: 1, patience };
+        let (settings, moved_from, events) = Default::default();
+        Self { suite, name: "openai-compatible/m", settings, moved_from, plan, events, folder }
+    }
+
+    fn ask(&self, url: &str) -> Result<Tally> {
+        let keys = [("OPENAI_API_KEY", KEY), ("OPENAI_COMPATIBLE_API_KEY", KEY)];
+        let models = resolve(&[self.name], [Some(url), self.moved_from.as_deref()], self.settings, &keys)?;
+        super::ask(&self.suite, &models[0], self.plan, &|event| self.events.lock().unwrap().push(event))
+    }
+
+    /// The message and the hint with which asking fails.
+    fn refusal(&self, url: &str) -> String {
+        let error = self.ask(url).unwrap_err();
+        format!("{error} / {}", error.downcast_ref::<Problem>().unwrap().hint)
+    }
+
+    /// By item, model and sample.
+    fn answers(&self) -> Vec<Answer> {
+        let keys = self.suite.item_keys().unwrap();
+        keys.iter().flat_map(|key| self.suite.answers(&key.prompt_digest).unwrap()).map(|(.., answer)| answer).collect()
+    }
+
+    fn statuses(&self) -> Vec<Status> {
+        self.answers().iter().map(|answer| answer.status).collect()
+    }
+
+    fn responses(&self) -> Vec<String> {
+        self.answers().into_iter().map(|answer| answer.response).collect()
+    }
+
+    fn warnings(&self) -> Vec<String> {
+        let events = self.events.lock().unwrap();
+        events
+            .iter()
+            .filter_map(|event| if let Event::Warning(text) = event { Some(text.clone()) } else { None })
+            .collect()
+    }
+}

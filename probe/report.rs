@@ -1,0 +1,46 @@
+//! Writes what the probe observed as JSON, which the driver passes on unread.
+
+use alloc::string::String;
+use core::fmt::{Result, Write};
+
+use crate::state::State;
+
+/// Writes `null` if the window never opened and closed.
+pub fn write(state: &State, out: &mut String) -> Result {
+    let window = &state.window;
+    let (Some(opened), Some(closed)) = (window.opened, window.closed) else { return out.write_str("null") };
+    let wall_ns = closed.ns - opened.ns;
+    let ns_per_tick = wall_ns as f64 / closed.ticks.saturating_sub(opened.ticks).max(1) as f64;
+    out.write_char('{')?;
+    for (name, value) in [
+        ("wall_ns", wall_ns),
+        ("peak_bytes", window.peak_bytes),
+        ("resident_rise_bytes", closed.own.resident_peak_bytes.saturating_sub(opened.own.resident_peak_bytes)),
+        ("preemptions", closed.own.preemptions - opened.own.preemptions),
+        ("samples", window.samples),
+        ("sampled_ns", window.sampled_ns),
+    ] {
+        write!(out, r#""{name}":{value},"#)?;
+    }
+    let had_children = closed.children.page_faults > opened.children.page_faults;
+    write!(out, r#""had_children":{had_children},"displaced":{},"codes":["#, window.displaced)?;
+    for (index, code) in state.sites.codes.iter().enumerate() {
+        let comma = if index > 0 { "," } else { "" };
+        write!(out, r#"{comma}{{"file":{},"first_line":{},"name":""#, code.name.file, code.name.first_line)?;
+        for unit in code.name.name.encode_utf16() {
+            match u8::try_from(unit) {
+                Ok(byte @ b' '..=b'~') if byte != b'"' && byte != b'\\' => out.write_char(char::from(byte))?,
+                _ => write!(out, "\\u{unit:04x}")?,
+            }
+        }
+        out.write_str("\"}")?;
+    }
+    out.write_str(r#"],"sites":["#)?;
+    for (index, site) in state.sites.sites.iter().enumerate() {
+        let comma = if index > 0 { "," } else { "" };
+        let ns = site.sampled_ns + (site.ticks as f64 * ns_per_tick) as u64;
+        write!(out, "{comma}[{},{},{},{},", site.code, site.line, site.ran, site.ran_in_fixture)?;
+        write!(out, "{ns},{},{},{}]", site.line_events, site.call_events, site.bytes)?;
+    }
+    out.write_str("]}")
+}

@@ -1,0 +1,192 @@
+//! Follows every project line: through the trace hook up to 3.11, and through `sys.monitoring` from 3.12.
+//!
+//! It keeps no stack of its own. Each event asks the real frames where the thread now stands, so generators,
+//! exceptions and greenlets cannot put it out of step.
+
+use core::ffi::c_int;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicUsize};
+
+use alloc::vec::Vec;
+
+use crate::frames::{Direct, Reader};
+use crate::os;
+use crate::python::{Object, Thread, api};
+use crate::state::{STATE, State};
+use crate::table::Table;
+
+static TRACING: AtomicBool = AtomicBool::new(false);
+static INTERPRETER: AtomicUsize = AtomicUsize::new(0);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Event {
+    /// A frame starts or resumes.
+    Enter,
+    Line,
+    /// A frame returns, yields or unwinds.
+    Leave,
+}
+
+/// Where a thread stands, and since when.
+struct Position {
+    site: Option<usize>,
+    since: u64,
+}
+
+pub struct Threads {
+    positions: Vec<Position>,
+    by_address: Table,
+    latest: (Thread, usize),
+}
+
+impl Threads {
+    pub const fn new() -> Self {
+        Self { positions: Vec::new(), by_address: Table::new(), latest: (0, 0) }
+    }
+
+    #[inline]
+    fn position(&mut self, thread: Thread) -> &mut Position {
+        if self.latest.0 != thread {
+            let index = self.by_address.get(thread).unwrap_or_else(|| {
+                self.by_address.insert(thread, self.positions.len());
+                self.positions.push(Position { site: None, since: 0 });
+                self.positions.len() - 1
+            });
+            self.latest = (thread, index);
+        }
+        &mut self.positions[self.latest.1]
+    }
+}
+
+/// From 3.12 the driver then registers the module's callbacks with `sys.monitoring`.
+///
+/// # Safety
+/// The caller holds the GIL.
+pub unsafe fn start(interpreter: usize) {
+    STATE.lock().sites.keep_alive = true;
+    INTERPRETER.store(interpreter, Relaxed);
+    TRACING.store(true, Relaxed);
+    if api().layout.minor < 12 {
+        // SAFETY: by this function's contract.
+        unsafe { hook_threads() };
+    }
+}
+
+pub fn stop() {
+    TRACING.store(false, Relaxed);
+}
+
+/// Whether the calling thread's trace hook is still the probe's.
+///
+/// # Safety
+/// The caller holds the GIL.
+pub unsafe fn is_installed() -> bool {
+    // SAFETY: by this function's contract.
+    let installed = || unsafe { Direct::new() }.word((api().running_thread)() + api().layout.trace_hook);
+    api().layout.minor >= 12 || installed() == Some(hook as *const () as usize)
+}
+
+/// Starts the clock of every thread, wherever it stands: a fixture's thread may already be waiting.
+pub fn open_window(state: &mut State, memory: Direct) {
+    for thread in memory.threads(state.window.interpreter) {
+        let site = memory.top_frame(thread).and_then(|top| state.sites.innermost(memory, top));
+        *state.threads.position(thread) = Position { site, since: os::ticks() };
+    }
+}
+
+pub fn close_window(state: &mut State, now: u64) {
+    for position in &state.threads.positions {
+        if let Some(site) = position.site {
+            state.sites.sites[site].ticks += now.saturating_sub(position.since);
+        }
+    }
+}
+
+/// Handles an event in the calling thread's innermost frame, and gives its code if that is the project's.
+///
+/// # Safety
+/// The interpreter has called a hook, so the caller holds the GIL and its frames are whole.
+#[inline]
+pub unsafe fn observe(event: Event) -> Option<usize> {
+    if !TRACING.load(Relaxed) {
+        return None;
+    }
+    let now = os::ticks();
+    // SAFETY: by this function's contract.
+    let memory = unsafe { Direct::new() };
+    let thread = (api().running_thread)();
+    let top = memory.top_frame(thread).filter(|&top| top != 0)?;
+    let frame = memory.frame(top)?;
+    let State { sites, threads, window, .. } = &mut *STATE.lock();
+    let first_looks = sites.first_looks;
+    let position = threads.position(thread);
+    if let Some(site) = position.site.filter(|_| window.open).map(|site| &mut sites.sites[site]) {
+        site.ticks += now.saturating_sub(position.since);
+        *(if event == Event::Line { &mut site.line_events } else { &mut site.call_events }) += 1;
+    }
+    let code = sites.project_code(memory, &frame);
+    match (code, event) {
+        (None, _) => {}
+        (Some(_), Event::Leave) => position.site = sites.innermost(memory, frame.caller),
+        // Until its first line, a new frame's time is part of the call.
+        (Some(code), _) => {
+            if let Some(index) = sites.site(code, &frame) {
+                position.site = Some(index);
+                let site = &mut sites.sites[index];
+                *(if window.open { &mut site.ran } else { &mut site.ran_in_fixture }) = true;
+            }
+        }
+    }
+    position.since = if sites.first_looks == first_looks { now } else { os::ticks() };
+    code
+}
+
+/// Takes the time since the calling thread's last event off its line, after slow work of the probe's own.
+pub fn discount() {
+    STATE.lock().threads.position((api().running_thread)()).since = os::ticks();
+}
+
+/// Gives the hook to each thread that has none.
+///
+/// # Safety
+/// The caller holds the GIL.
+#[cold]
+unsafe fn hook_threads() {
+    // SAFETY: the GIL keeps every thread's state alive and still. Before 3.12 the only way to set another thread's
+    // hook that every version has is to stand in for that thread, which needs nothing but the GIL.
+    unsafe {
+        let memory = Direct::new();
+        for thread in memory.threads(INTERPRETER.load(Relaxed)) {
+            if memory.word(thread + api().layout.trace_hook) == Some(0) {
+                let own = (api().swap_thread)(thread);
+                (api().set_trace)(Some(hook), 0);
+                (api().swap_thread)(own);
+            }
+        }
+    }
+}
+
+unsafe extern "C" fn hook(_: Object, frame: Object, what: c_int, _: Object) -> c_int {
+    let event = match what {
+        0 => Event::Enter,
+        2 => Event::Line,
+        3 => Event::Leave,
+        _ => return 0,
+    };
+    let layout = &api().layout;
+    // SAFETY: the interpreter calls this with the GIL held and a live frame object.
+    unsafe {
+        if observe(event).is_none()
+            && let Some(offset) = layout.trace_lines
+        {
+            // A library's lines all count for the line that called it, so their events would only cost time.
+            ((frame + offset) as *mut u8).write(0);
+        }
+        // A new thread's state is made by its parent and is first in the list, so this finds it before it runs.
+        let newest = (api().first_thread)(INTERPRETER.load(Relaxed));
+        if Direct::new().word(newest + layout.trace_hook) == Some(0) {
+            hook_threads();
+        }
+    }
+    0
+}

@@ -1,0 +1,133 @@
+//! The course of a run: the instruments are armed before the fixtures, and count while the window is open.
+
+use core::sync::atomic::AtomicBool;
+use core::sync::atomic::Ordering::Relaxed;
+
+use crate::frames::{Direct, Reader};
+use crate::os::{self, Usage};
+use crate::python::api;
+use crate::state::STATE;
+use crate::{memory, sampler, tracer};
+
+static FORKED: AtomicBool = AtomicBool::new(false);
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Instrument {
+    /// Only the clock.
+    None,
+    Tracer,
+    /// The counting of blocks, and the sampler unless its period is zero.
+    Profiler {
+        period_ns: u64,
+    },
+}
+
+/// The clocks and the kernel's counters at one end of the window.
+#[derive(Clone, Copy, Default)]
+pub struct Moment {
+    pub ns: u64,
+    pub ticks: u64,
+    pub own: Usage,
+    pub children: Usage,
+}
+
+pub struct Window {
+    pub instrument: Instrument,
+    pub process: usize,
+    pub interpreter: usize,
+    pub open: bool,
+    pub opened: Option<Moment>,
+    pub closed: Option<Moment>,
+    pub peak_bytes: u64,
+    pub samples: u64,
+    pub sampled_ns: u64,
+    /// Whether the test replaced the hook that the instrument depends on.
+    pub displaced: bool,
+}
+
+impl Window {
+    pub const fn new() -> Self {
+        Self {
+            instrument: Instrument::None,
+            process: 0,
+            interpreter: 0,
+            open: false,
+            opened: None,
+            closed: None,
+            peak_bytes: 0,
+            samples: 0,
+            sampled_ns: 0,
+            displaced: false,
+        }
+    }
+}
+
+/// # Safety
+/// The caller holds the GIL, and calls this once in a process.
+pub unsafe fn arm(instrument: Instrument) {
+    os::after_fork_in_child(leave_fork_alone);
+    // SAFETY: by this function's contract.
+    unsafe {
+        let interpreter = Direct::new().interpreter((api().running_thread)()).unwrap_or(0);
+        STATE.lock().window = Window { instrument, process: os::process_id(), interpreter, ..Window::new() };
+        match instrument {
+            Instrument::None => {}
+            Instrument::Tracer => tracer::start(interpreter),
+            Instrument::Profiler { .. } => memory::start(),
+        }
+    }
+}
+
+/// A child that the test forks may inherit the lock from a thread that it does not have, so it never takes it.
+extern "C" fn leave_fork_alone() {
+    FORKED.store(true, Relaxed);
+    stand_down();
+}
+
+fn stand_down() {
+    sampler::stop();
+    memory::stop();
+    tracer::stop();
+}
+
+/// # Safety
+/// The caller holds the GIL.
+pub unsafe fn open() {
+    os::reset_resident_peak();
+    let (own, children) = (os::usage(false), os::usage(true));
+    let state = &mut *STATE.lock();
+    match state.window.instrument {
+        // SAFETY: by this function's contract.
+        Instrument::Tracer => tracer::open_window(state, unsafe { Direct::new() }),
+        Instrument::Profiler { period_ns } if period_ns > 0 => sampler::start(period_ns),
+        _ => {}
+    }
+    state.blocks.reset_level();
+    state.window.open = true;
+    state.window.opened = Some(Moment { own, children, ticks: os::ticks(), ns: os::now() });
+}
+
+/// # Safety
+/// The caller holds the GIL.
+pub unsafe fn close() {
+    let (ns, ticks) = (os::now(), os::ticks());
+    stand_down();
+    if FORKED.load(Relaxed) {
+        return;
+    }
+    let state = &mut *STATE.lock();
+    if !core::mem::take(&mut state.window.open) {
+        return;
+    }
+    state.window.closed = Some(Moment { ns, ticks, own: os::usage(false), children: os::usage(true) });
+    state.window.peak_bytes = state.blocks.peak as u64;
+    state.window.displaced = match state.window.instrument {
+        Instrument::None => false,
+        Instrument::Tracer => {
+            tracer::close_window(state, ticks);
+            // SAFETY: by this function's contract.
+            !unsafe { tracer::is_installed() }
+        }
+        Instrument::Profiler { .. } => !memory::is_installed(),
+    };
+}

@@ -1,0 +1,34 @@
+"""The probe, as Python sees it."""
+
+from typing import Callable
+from types import CodeType
+
+def add_file(device: int, inode: int, number: int, /) -> None:
+    """Names a file of the project. Reports refer to it by its number."""
+
+def add_foreign_code(file: int, name: str, first_line: int, /) -> None:
+    """Names code that has borrowed a project file's name, and counts as a library's."""
+
+def arm(instrument: str, period_ns: int, /) -> None:
+    """Installs `tracer`, `profiler` or `none`, once in a process. The profiler samples unless the period is zero."""
+
+def open_window() -> None: ...
+def close_window() -> None: ...
+def report() -> str:
+    """What was observed, as JSON."""
+
+def stack() -> str:
+    """A line for each frame of the caller, with its file, name, first line and line."""
+
+def adopt_orphans() -> None: ...
+def populate(start: int, size: int, writable: bool, /) -> None:
+    """Takes the page faults of a range of memory now."""
+
+def use_monitoring(watch: Callable[[CodeType], None], disable: object, /) -> None:
+    """Gives the callbacks below a way to turn on a code object's lines, and `sys.monitoring.DISABLE`."""
+
+def on_start(*arguments: object) -> object: ...
+def on_resume(*arguments: object) -> object: ...
+def on_throw(*arguments: object) -> object: ...
+def on_line(*arguments: object) -> object: ...
+def on_leave(*arguments: object) -> object: ...

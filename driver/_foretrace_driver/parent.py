@@ -1,0 +1,136 @@
+"""The fork parent: imports a test file through its runner, then forks a process for each run.
+
+Once it serves, it does nothing but fork and wait, so every run starts from the same heap.
+"""
+
+import gc
+import os
+import random
+import resource
+import signal
+import stat
+import sys
+import traceback
+from os import _exit, fork, read, waitpid, write  # Bound now: gevent and mocks replace them in `os`.
+from typing import List, Set, Tuple
+
+import _foretrace
+
+from . import checks, processes, runners
+from .run import Run, ending_of
+from .settings import Json, Settings, read_json, write_json
+
+_MEGABYTE = 1 << 20
+
+
+class Parent:
+    """What a runner's adapter is given. It reports what it collects, and then calls `serve`."""
+
+    def __init__(self, settings: Settings, paths: List[str], ignored: List[str], orders: int, news: int) -> None:
+        self.settings = settings
+        self.paths = paths
+        self.ignored = ignored
+        self.problems: List[Json] = []
+        self._orders = orders
+        self._news = news
+        self._own_files = _open_files()
+
+    def runner_has_started(self) -> None:
+        """The files that are open now are the runner's own, such as those that capture output."""
+        self._own_files = _open_files()
+
+    def collecting(self, file: str) -> None:
+        """Says which file to blame if the interpreter stops; the empty name blames none."""
+        write(self._news, b"collecting " + os.fsencode(file).replace(b"\n", b"?") + b"\n")
+
+    def import_failed(self, file: str, error: BaseException) -> None:
+        self.problems.append(dict(ending_of(error, self.settings, file), outcome="error", file=file))
+
+    def import_skipped(self, file: str) -> None:
+        self.problems.append({"outcome": "skipped", "file": file})
+
+    def serve(self, tests: List[str], others: List[str]) -> Run:
+        """Returns once in each run's process. `others` are what the runner found that is no test function."""
+        stray = checks.stray_module(self.settings)
+        collection = {"tests": tests, "others": others, "problems": self.problems, "stray": stray}
+        write_json(self.settings.collection, collection)
+        forkable = self._is_forkable()
+        pages = _pages_in_use() if forkable else []
+        gc.collect()
+        write(self._news, b"ready\n")
+        while read(self._orders, 1):
+            child = fork() if forkable else 0
+            if child == 0:
+                if forkable:
+                    os.setpgid(0, 0)
+                    os.close(self._orders)
+                    os.close(self._news)
+                return Run(self.settings, read_json(self.settings.request), pages)
+            write(self._news, b"finished %d\n" % waitpid(child, 0)[1])
+        _exit(0)
+
+    def _is_forkable(self) -> bool:
+        """A fork loses threads, and would share open files, sockets, shared memory and children between runs."""
+        with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
+            shares_memory = any(line.split()[1] == "rw-s" for line in maps)
+        has_threads = len(os.listdir("/proc/self/task")) > 1
+        return not (has_threads or shares_memory or _open_files() - self._own_files or processes.descendants(os.getpid()))
+
+
+def _open_files() -> Set[Tuple[int, int]]:
+    found = set()
+    for name in os.listdir("/proc/self/fd"):
+        try:
+            status = os.fstat(int(name))
+        except OSError:
+            continue
+        if not stat.S_ISCHR(status.st_mode):
+            found.add((status.st_dev, status.st_ino))
+    return found
+
+
+def _pages_in_use() -> List[Tuple[int, int, bool]]:
+    """The mappings that a fresh process would have at hand, where a forked one would take page faults."""
+    pages = []
+    start, size, mode = 0, 0, ""
+    with open("/proc/self/smaps", encoding="utf-8", errors="replace") as smaps:
+        for line in smaps:
+            first, second = line.split(None, 2)[:2] if " " in line.strip() else ("", "")
+            if "-" in first:
+                start, end = (int(address, 16) for address in first.split("-"))
+                size, mode = end - start, second
+            elif first == "Rss:" and mode.startswith("r"):
+                resident = int(second) * 1024
+                # What is mostly untouched is a reservation, and filling it would change the test.
+                if resident and size - resident <= max(resident, 16 * _MEGABYTE) and size <= 512 * _MEGABYTE:
+                    pages.append((start, size, "w" in mode))
+    return pages
+
+
+def live(settings: Settings, paths: List[str], ignored: List[str], orders: int, news: int) -> None:
+    """The whole life of a fork parent and its runs. It does not return."""
+    try:
+        os.setpgid(0, 0)
+        log = os.open(settings.log, os.O_WRONLY | os.O_APPEND)
+        nothing = os.open(os.devnull, os.O_RDONLY)
+        for source, target in [(nothing, 0), (log, 1), (log, 2)]:
+            os.dup2(source, target)
+        os.close(log)
+        os.close(nothing)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (settings.file_limit, settings.file_limit))
+        # Python would turn the limit into an OSError, which would pass for the test's own.
+        signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+        for number, source_file in enumerate(settings.sources):
+            if os.path.exists(source_file):
+                status = os.stat(source_file)
+                _foretrace.add_file(status.st_dev, status.st_ino, number)
+        random.seed(0)
+        runners.adapter(settings).drive(Parent(settings, paths, ignored, orders, news))
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+        finally:
+            _exit(1)

@@ -1,0 +1,89 @@
+"""Keeps the worker's files as they were, so that no run finds what another left."""
+
+import base64
+import glob
+import importlib.util
+import os
+import shutil
+import stat
+from typing import Dict, Iterable, List, Tuple
+
+from .settings import Settings
+
+# For each path its mode and, for a file, its size and time of last change.
+Snapshot = Dict[str, Tuple[int, int, int]]
+
+
+def snapshot(settings: Settings) -> Snapshot:
+    """Bytecode is left out: it stays between runs, and is dropped when its source changes."""
+    found: Snapshot = {}
+    waiting = [settings.root] + settings.scratch
+    while waiting:
+        try:
+            entries = list(os.scandir(waiting.pop()))
+        except OSError:
+            continue
+        for entry in entries:
+            if entry.name == "__pycache__":
+                continue
+            status = entry.stat(follow_symlinks=False)
+            if stat.S_ISDIR(status.st_mode):
+                found[entry.path] = (status.st_mode, 0, 0)
+                waiting.append(entry.path)
+            else:
+                found[entry.path] = (status.st_mode, status.st_size, status.st_ctime_ns)
+    return found
+
+
+def tidy(settings: Settings, before: Snapshot) -> List[str]:
+    """Removes what is new since a snapshot, and gives the paths in it that have changed or gone."""
+    now = snapshot(settings)
+    if now == before:
+        return []
+    for path in sorted(now.keys() - before.keys()):
+        _remove(path)
+    changed = sorted(path for path, state in before.items() if now.get(path) != state)
+    drop_bytecode(changed)
+    drop_bytecode(now.keys() - before.keys())
+    return changed
+
+
+def _remove(path: str) -> None:
+    if os.path.isdir(path) and not os.path.islink(path):
+        # A test may have taken its own permissions away.
+        os.chmod(path, 0o700)
+        for folder, names, _ in os.walk(path):
+            for inner in (os.path.join(folder, name) for name in names):
+                if not os.path.islink(inner):
+                    os.chmod(inner, 0o700)
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.unlink(path)
+
+
+def drop_bytecode(paths: Iterable[str]) -> None:
+    """Python would take a same-size edit within the same second for no edit at all."""
+    for path in paths:
+        if path.endswith(".py"):
+            folder = os.path.dirname(importlib.util.cache_from_source(path))
+            for cached in glob.glob(glob.escape(os.path.join(folder, os.path.basename(path)[:-2])) + "*.pyc"):
+                os.unlink(cached)
+
+
+def write(root: str, files: Dict[str, str], before: Snapshot) -> Dict[str, str]:
+    """Replaces files with contents in base 64, keeps the snapshot true, and gives what undoes it."""
+    previous = {}
+    for name, content in files.items():
+        path = os.path.join(root, name)
+        mode = before[path][0]
+        os.chmod(path, mode | stat.S_IWUSR)
+        with open(path, "r+b") as file:
+            previous[name] = base64.b64encode(file.read()).decode("ascii")
+            file.seek(0)
+            file.truncate()
+            file.write(base64.b64decode(content))
+        os.chmod(path, mode)
+        status = os.lstat(path)
+        before[path] = (status.st_mode, status.st_size, status.st_ctime_ns)
+        drop_bytecode([path])
+    return previous

@@ -1,0 +1,122 @@
+"""The supervisor's hold on one fork parent: starts it, asks it for runs, and enforces the limits on both."""
+
+import os
+import select
+import time
+from typing import List, Optional
+
+from . import parent, processes, scratch
+from .settings import Json, Settings, read_json, write_json
+
+_POLL_SECONDS = 0.05
+
+
+class HostGoneError(Exception):
+    """foretrace has closed the stream, or has been killed."""
+
+
+class StoppedError(Exception):
+    """The import or the run did not end by itself. The session is over."""
+
+    def __init__(self, outcome: str, message: str) -> None:
+        super().__init__(message)
+        self.ending = {"outcome": outcome, "message": message}
+
+
+class Session:
+    def __init__(self, settings: Settings, paths: List[str], ignored: List[str]) -> None:
+        self.settings = settings
+        self.paths = paths
+        self.is_ready = False
+        # The file that the runner is importing.
+        self.collecting: Optional[str] = None
+        self._collection: Json = {}
+        self._imported: scratch.Snapshot = {}
+        self._unread = b""
+        open(settings.log, "w").close()
+        orders, self._orders = os.pipe()
+        self._news, news = os.pipe()
+        self._pipes = [self._orders, self._news]
+        self._parent = os.fork()
+        if self._parent == 0:
+            os.close(self._orders)
+            os.close(self._news)
+            parent.live(settings, paths, ignored, orders, news)
+        os.close(orders)
+        os.close(news)
+
+    def close(self) -> None:
+        self.is_ready = False
+        processes.end_all()
+        while self._pipes:
+            os.close(self._pipes.pop())
+
+    def collect(self, timeout: float) -> Json:
+        """Waits until the tests are imported. The timeout holds for each file."""
+        while True:
+            word, _, rest = self._next_line(timeout).partition(" ")
+            if word == "collecting":
+                self.collecting = rest or None
+            elif word == "ready":
+                self._collection = read_json(self.settings.collection)
+                self._imported = scratch.snapshot(self.settings)
+                self.is_ready = True
+                return self._collection
+            else:
+                raise StoppedError("crashed", "the import stopped the interpreter" + self._last_output())
+
+    def run(self, request: Json) -> Json:
+        if request["test"] not in self._collection["tests"]:
+            problems = self._collection["problems"]
+            return {"ending": problems[0] if problems else None, "stray": self._collection.get("stray")}
+        write_json(self.settings.request, request)
+        if os.path.exists(self.settings.result):
+            os.unlink(self.settings.result)
+        os.truncate(self.settings.log, 0)
+        try:
+            os.write(self._orders, b"r")
+        except BrokenPipeError:
+            raise StoppedError("crashed", "the interpreter stopped after the import" + self._last_output()) from None
+        word, _, status = self._next_line(request["timeout"]).partition(" ")
+        if not os.path.exists(self.settings.result):
+            raise StoppedError("crashed", processes.describe(int(status)))
+        result = read_json(self.settings.result)
+        forked = word == "finished"
+        result["left_processes"] = processes.end_all(spare=self._parent) > 0 and forked
+        # What the import wrote cannot be put back, except by importing again.
+        self.is_ready = forked and not scratch.tidy(self.settings, self._imported)
+        return result
+
+    def _next_line(self, timeout: float) -> str:
+        """The fork parent's next line; `died STATUS` once it is gone."""
+        deadline = time.monotonic() + timeout
+        while b"\n" not in self._unread:
+            readable = select.select([self._news, 0], [], [], _POLL_SECONDS)[0]
+            if 0 in readable:
+                raise HostGoneError
+            more = os.read(self._news, 65536) if readable else b""
+            self._unread += more
+            if not more:
+                ended, status = os.waitpid(self._parent, os.WNOHANG)
+                if ended:
+                    return "died {}".format(status)
+                self._enforce_limits(timeout, deadline)
+                # A closed pipe is always readable, and its process may take a while to end.
+                time.sleep(0.002 if readable else 0)
+        line, _, self._unread = self._unread.partition(b"\n")
+        return os.fsdecode(line)
+
+    def _enforce_limits(self, timeout: float, deadline: float) -> None:
+        if time.monotonic() > deadline:
+            raise StoppedError("timeout", "it did not end within {:g} s".format(timeout))
+        resident = processes.descendants(os.getpid())
+        if len(resident) > self.settings.process_limit:
+            raise StoppedError("crashed", "it started more than {} processes".format(self.settings.process_limit))
+        if sum(resident.values()) > self.settings.memory_limit:
+            raise StoppedError("crashed", "it used more than {} MB of memory".format(self.settings.memory_limit >> 20))
+
+    def _last_output(self) -> str:
+        with open(self.settings.log, "rb") as log:
+            log.seek(max(0, os.path.getsize(self.settings.log) - 2000))
+            lines = log.read().decode("utf-8", "replace").strip().splitlines()
+        return "".join("\n" + line for line in lines[-8:])

@@ -1,0 +1,30 @@
+//! The probe and the driver, which travel inside the binary.
+
+macro_rules! driver_files {
+    ($($path:literal),* $(,)?) => {
+        &[
+            (PROBE, include_bytes!(concat!(env!("OUT_DIR"), "/probe.so"))),
+            $(($path, include_bytes!(concat!("../../driver/", $path)))),*
+        ]
+    };
+}
+
+pub const PROBE: &str = "_foretrace.so";
+pub const START: &str = "start.py";
+
+/// Each file's path in the driver's folder, and its content.
+pub const FILES: &[(&str, &[u8])] = driver_files![
+    "start.py",
+    "_foretrace_driver/__init__.py",
+    "_foretrace_driver/checks.py",
+    "_foretrace_driver/parent.py",
+    "_foretrace_driver/processes.py",
+    "_foretrace_driver/run.py",
+    "_foretrace_driver/scratch.py",
+    "_foretrace_driver/session.py",
+    "_foretrace_driver/settings.py",
+    "_foretrace_driver/supervisor.py",
+    "_foretrace_driver/runners/__init__.py",
+    "_foretrace_driver/runners/for_pytest.py",
+    "_foretrace_driver/runners/for_unittest.py",
+];

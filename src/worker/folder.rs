@@ -1,0 +1,114 @@
+//! A worker's own folder on this machine: its copy of the tree, the driver, and scratch space.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::embedded;
+use crate::subject::{Subject, cache_folder};
+
+pub const DRIVER: &str = "driver";
+pub const EXCHANGE: &str = "exchange";
+pub const BYTECODE: &str = "bytecode";
+/// The tree lies inside this folder under the project's own name, by which some tests import it.
+pub const TREE: &str = "tree";
+pub const HOME: &str = "home";
+pub const TEMPORARY: &str = "tmp";
+pub const SHARED_MEMORY: &str = "shm";
+
+pub struct Folder {
+    pub path: PathBuf,
+    /// Tells other commands that the folder is in use. The kernel releases it however this process ends.
+    _lock: File,
+}
+
+impl Folder {
+    pub fn create(subject: &Subject) -> Result<Self> {
+        let all = cache_folder()?.join("workers");
+        let make = || -> io::Result<Self> {
+            let folder = Self::claim(&all)?;
+            for name in [EXCHANGE, BYTECODE, TREE, HOME, TEMPORARY, SHARED_MEMORY] {
+                fs::create_dir(folder.path.join(name))?;
+            }
+            for (name, content) in embedded::FILES {
+                let path = folder.path.join(DRIVER).join(name);
+                fs::create_dir_all(path.parent().unwrap_or(&folder.path))?;
+                fs::write(path, content)?;
+            }
+            copy(&subject.tree.root, &folder.path.join(TREE).join(&subject.name))?;
+            Ok(folder)
+        };
+        make().with_context(|| format!("cannot copy the project to {}", all.display()))
+    }
+
+    /// Makes an empty folder in `all`, and removes those that killed commands left there.
+    fn claim(all: &Path) -> io::Result<Self> {
+        fs::create_dir_all(all)?;
+        let turn = File::open(all)?;
+        turn.lock()?;
+        for entry in fs::read_dir(all)?.flatten() {
+            if File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
+                let _ = remove(&entry.path());
+            }
+        }
+        let path = tempfile::tempdir_in(all)?.keep();
+        let lock = File::open(&path)?;
+        lock.lock()?;
+        Ok(Self { path, _lock: lock })
+    }
+
+    /// Puts back paths of the tree that a test has changed. Parents come before what they hold.
+    pub fn restore(&self, subject: &Subject, paths: &[String]) -> Result<()> {
+        let root = self.path.join(TREE).join(&subject.name);
+        for path in paths.iter().map(Path::new) {
+            // The names come from inside the sandbox, and must not lead out of the tree.
+            let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
+            let original = subject.tree.root.join(path);
+            if plain
+                && !path.ancestors().skip(1).any(|up| root.join(up).is_symlink())
+                && original.symlink_metadata().is_ok()
+            {
+                let target = root.join(path);
+                (remove(&target).and_then(|()| copy(&original, &target)))
+                    .with_context(|| format!("cannot restore {}", target.display()))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        // What cannot be removed now is tried again by the next command.
+        let _ = remove(&self.path);
+    }
+}
+
+fn copy(from: &Path, to: &Path) -> io::Result<()> {
+    let kind = from.symlink_metadata()?.file_type();
+    if kind.is_symlink() {
+        symlink(fs::read_link(from)?, to)
+    } else if kind.is_dir() {
+        fs::create_dir(to)?;
+        fs::read_dir(from)?
+            .try_for_each(|entry| entry.and_then(|entry| copy(&entry.path(), &to.join(entry.file_name()))))
+    } else {
+        fs::copy(from, to).map(drop)
+    }
+}
+
+/// Removes whatever is at the path, even if a test took the permissions away.
+fn remove(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
+            fs::set_permissions(path, Permissions::from_mode(0o700))?;
+            fs::read_dir(path)?.try_for_each(|entry| remove(&entry?.path()))?;
+            fs::remove_dir(path)
+        }),
+        _ => fs::remove_file(path),
+    }
+}

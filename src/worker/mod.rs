@@ -1,0 +1,160 @@
+//! Workers: interpreters with the probe and the driver in them, which list and run a subject's tests.
+
+mod embedded;
+mod folder;
+mod local;
+mod protocol;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use local::Process;
+pub use protocol::{CodeName, Collection, Ending, Instrument, Observed, Outcome, RunRequest, Runner, Site};
+use protocol::{Request, RunReply, Stray};
+
+use crate::digest::Digest;
+use crate::error::{failure, usage};
+use crate::exec::sandbox::Sandbox;
+use crate::subject::Subject;
+
+/// How the user wants tests to be run.
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// By default pytest where the environment has it, else unittest.
+    pub runner: Option<Runner>,
+    pub runner_args: Vec<String>,
+    pub variables: BTreeMap<OsString, OsString>,
+    pub read: Vec<PathBuf>,
+    pub ports: Vec<u16>,
+    /// Seconds for one run, fixtures included.
+    pub timeout: f64,
+}
+
+/// A subject, and the place where its tests run.
+pub struct Host<'a> {
+    pub subject: &'a Subject,
+    pub options: &'a Options,
+    pub runner: Runner,
+    pub sandbox: Sandbox,
+    /// The project's Python files. The probe refers to them by index.
+    pub sources: Vec<&'a str>,
+}
+
+impl<'a> Host<'a> {
+    pub fn new(subject: &'a Subject, options: &'a Options) -> Result<Self> {
+        let has_pytest = subject.environment.has_pytest;
+        let runner = options.runner.unwrap_or(if has_pytest { Runner::Pytest } else { Runner::Unittest });
+        if runner == Runner::Pytest && !has_pytest {
+            let python = subject.environment.python.display();
+            return Err(usage(format!("{python} has no pytest"), "Install it there, or pass --runner unittest."));
+        }
+        if runner == Runner::Unittest && !options.runner_args.is_empty() {
+            return Err(usage("--runner-arg is for pytest, and these tests run with unittest", "Leave it out."));
+        }
+        let sources = subject.tree.sources.keys().map(String::as_str).collect();
+        Ok(Self { subject, options, runner, sandbox: Sandbox::detect()?, sources })
+    }
+
+    /// Follows from everything here that can change what a run does.
+    pub fn digest(&self) -> Digest {
+        let Self { subject, options, runner, sources, sandbox } = self;
+        let Options { runner_args, variables, read, ports, timeout, runner: _ } = options;
+        let tree = (&subject.name, &subject.tree.digest, &subject.tree.import_roots, sources);
+        let settings = (runner, runner_args, variables, read, ports, timeout, sandbox.missing().len());
+        Digest::of(format!("{:?}", (tree, &subject.environment.digest, settings)))
+    }
+
+    /// A worker, whose process starts when it is first needed.
+    pub fn worker(&self) -> Worker<'_> {
+        Worker { host: self, process: None }
+    }
+}
+
+pub struct Worker<'a> {
+    host: &'a Host<'a>,
+    process: Option<Process>,
+}
+
+/// One run of one test.
+pub struct Run {
+    pub ending: Ending,
+    /// `None` if the test's own call never began, or never ended.
+    pub observed: Option<Observed>,
+}
+
+impl Worker<'_> {
+    /// Nanoseconds for one iteration of a small Python loop.
+    pub fn speed(&mut self) -> Result<f64> {
+        #[derive(Deserialize)]
+        struct Speed {
+            loop_ns: f64,
+        }
+        Ok(self.ask::<Speed>(&Request::Speed, None)?.context("the worker stopped while timing the machine")?.loop_ns)
+    }
+
+    pub fn discover(&mut self, paths: &[String]) -> Result<Collection> {
+        let request = Request::Discover { paths, timeout: import_timeout(self.host.options) };
+        let collection: Collection = self.ask(&request, None)?.context("the worker stopped while listing the tests")?;
+        refuse_stray(collection.stray.as_ref())?;
+        Ok(collection)
+    }
+
+    pub fn run(&mut self, request: &RunRequest) -> Result<Run> {
+        // The driver enforces the timeouts. This is for a test that stops the driver itself.
+        let limit = Duration::try_from_secs_f64(request.timeout + 2.0 * request.import_timeout + 30.0).ok();
+        let Some(reply) = self.ask::<RunReply>(&Request::Run(request), limit)? else {
+            return Ok(Run { ending: Ending::new(Outcome::Crashed, "it stopped the worker"), observed: None });
+        };
+        refuse_stray(reply.stray.as_ref())?;
+        let missing = || Ending::new(Outcome::Skipped, "its file does not have this test when it is imported alone");
+        let mut observed: Option<Observed> = serde_json::from_str(reply.observed.as_deref().unwrap_or("null"))
+            .context("the probe's report is damaged")?;
+        if let Some(observed) = &mut observed {
+            observed.had_children |= reply.left_processes;
+        }
+        Ok(Run { ending: reply.ending.unwrap_or_else(missing), observed })
+    }
+
+    /// `None` if the worker was killed on the way. The next request starts another.
+    fn ask<T: DeserializeOwned>(&mut self, request: &Request, limit: Option<Duration>) -> Result<Option<T>> {
+        #[derive(Deserialize)]
+        struct Damage {
+            damaged: Option<Vec<String>>,
+        }
+        let mut process = self.process.take().map_or_else(|| Process::start(self.host), Ok)?;
+        let mut reply = process.exchange(request, limit);
+        if let Ok(frame) = &reply
+            && let Some(paths) = serde_json::from_slice::<Damage>(frame)?.damaged
+        {
+            process.folder.restore(self.host.subject, &paths)?;
+            reply = process.exchange(&Request::Restored, limit).and_then(|_| process.exchange(request, limit));
+        }
+        let Ok(frame) = reply else {
+            return match process.last_words() {
+                Some(words) if words.contains("Error") => bail!("a worker failed:\n{words}"),
+                _ => Ok(None),
+            };
+        };
+        self.process = Some(process);
+        serde_json::from_slice(&frame).map(Some).context("a worker's reply is damaged")
+    }
+}
+
+/// Seconds for importing one test file. The first import also compiles the project, so a short timeout is not for it.
+pub fn import_timeout(options: &Options) -> f64 {
+    options.timeout.max(120.0)
+}
+
+fn refuse_stray(stray: Option<&Stray>) -> Result<()> {
+    let Some(Stray { module, file }) = stray else { return Ok(()) };
+    Err(failure(
+        format!("the tests import `{module}` from {file}, not from the copy of the project that is being measured"),
+        "Uninstall that copy from the environment, or leave out --python to have an environment built.",
+    ))
+}

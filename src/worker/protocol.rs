@@ -1,0 +1,235 @@
+//! What foretrace and the driver say to each other. A frame is four bytes of length, then that much JSON.
+
+use std::collections::BTreeMap;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// No honest reply comes near this; a damaged length must not exhaust memory.
+const LARGEST_FRAME: u32 = 1 << 30;
+
+pub fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    let body = serde_json::to_vec(message)?;
+    let length = u32::try_from(body.len()).map_err(io::Error::other)?;
+    stream.write_all(&[&length.to_le_bytes(), body.as_slice()].concat())
+}
+
+pub fn receive(stream: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut length = [0; 4];
+    stream.read_exact(&mut length)?;
+    let length = u32::from_le_bytes(length);
+    if length > LARGEST_FRAME {
+        return Err(io::Error::other("the interpreter wrote to stdout as it started"));
+    }
+    let mut body = vec![0; length as usize];
+    stream.read_exact(&mut body)?;
+    Ok(body)
+}
+
+/// The first frame. Paths are as the worker sees them.
+#[derive(Serialize)]
+pub struct Hello<'a> {
+    pub root: &'a Path,
+    /// Replies refer to a file by its index here.
+    pub sources: &'a [&'a str],
+    pub import_roots: &'a [String],
+    pub originals: &'a [PathBuf],
+    pub runner: Runner,
+    pub runner_args: &'a [String],
+    pub scratch: Vec<PathBuf>,
+    pub exchange: PathBuf,
+    pub memory_limit: u64,
+    pub process_limit: u32,
+    pub file_limit: u64,
+}
+
+#[derive(Deserialize)]
+pub struct Welcome {
+    pub probe_reads_frames: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Runner {
+    Pytest,
+    Unittest,
+}
+
+impl Runner {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pytest => "pytest",
+            Self::Unittest => "unittest",
+        }
+    }
+}
+
+#[derive(Serialize)]
+#[serde(tag = "op", rename_all = "lowercase")]
+pub enum Request<'a> {
+    Speed,
+    /// Lists the tests under these paths, or all of them. The timeout is for each file.
+    Discover {
+        paths: &'a [String],
+        timeout: f64,
+    },
+    Run(&'a RunRequest<'a>),
+    /// The paths that the last reply called damaged are whole again.
+    Restored,
+}
+
+#[derive(Serialize)]
+pub struct RunRequest<'a> {
+    pub test: &'a str,
+    /// New contents of files, in base 64.
+    pub edits: &'a BTreeMap<String, String>,
+    pub instrument: Instrument,
+    /// The mean time between samples; zero takes none.
+    pub period_ns: u64,
+    /// Whether times matter, so that the run's page faults are worth taking beforehand.
+    pub timed: bool,
+    /// For Python's and NumPy's global random generators.
+    pub seed: u32,
+    pub foreign: &'a [CodeName],
+    pub timeout: f64,
+    pub import_timeout: f64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Instrument {
+    None,
+    Tracer,
+    Profiler,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Passed,
+    /// An assertion did not hold.
+    Failed,
+    /// Any other exception, and any exception in a fixture or at import.
+    Error,
+    Skipped,
+    Timeout,
+    Crashed,
+}
+
+impl Outcome {
+    /// Whether this is the positive class of the failure metrics.
+    pub fn fails(self) -> bool {
+        matches!(self, Self::Failed | Self::Error)
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Error => "error",
+            Self::Skipped => "skipped",
+            Self::Timeout => "timeout",
+            Self::Crashed => "crashed",
+        }
+    }
+}
+
+/// How a run or an import ended.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub exception_type: Option<String>,
+    /// A physical line of the test's file.
+    pub failure_line: Option<u32>,
+    #[serde(default)]
+    pub message: String,
+}
+
+impl Ending {
+    pub fn new(outcome: Outcome, message: impl Into<String>) -> Self {
+        Self { outcome, exception_type: None, failure_line: None, message: message.into() }
+    }
+
+    /// The exception and its message, or else the reason.
+    pub fn describe(&self) -> String {
+        match &self.exception_type {
+            Some(class) if self.message.is_empty() => class.clone(),
+            Some(class) => format!("{class}: {}", self.message),
+            None => self.message.clone(),
+        }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Collection {
+    pub tests: Vec<String>,
+    /// Doctests and plugins' checks.
+    pub others: Vec<String>,
+    pub problems: Vec<ImportProblem>,
+    pub stray: Option<Stray>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ImportProblem {
+    /// Empty when the runner could not start at all.
+    pub file: String,
+    #[serde(flatten)]
+    pub ending: Ending,
+}
+
+/// A module of the project that was imported from outside the tree under test.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Stray {
+    pub module: String,
+    pub file: String,
+}
+
+#[derive(Deserialize)]
+pub struct RunReply {
+    /// `None` if the file has no such test.
+    pub ending: Option<Ending>,
+    /// The probe's report: the JSON of an `Option<Observed>`.
+    pub observed: Option<String>,
+    #[serde(default)]
+    pub left_processes: bool,
+    pub stray: Option<Stray>,
+}
+
+/// What the probe saw in one window.
+#[derive(Debug, Deserialize)]
+pub struct Observed {
+    pub wall_ns: u64,
+    pub peak_bytes: u64,
+    pub resident_rise_bytes: u64,
+    pub preemptions: u64,
+    pub samples: u64,
+    /// The part of the window that the samples stand for.
+    pub sampled_ns: u64,
+    pub had_children: bool,
+    /// Whether the test replaced the instrument's hook.
+    pub displaced: bool,
+    pub codes: Vec<CodeName>,
+    pub sites: Vec<Site>,
+}
+
+/// A code object that has the name of a project file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CodeName {
+    pub file: usize,
+    pub name: String,
+    pub first_line: u32,
+}
+
+/// One physical line of one code object. The probe writes these fields as an array.
+#[derive(Debug, Deserialize)]
+pub struct Site {
+    pub code: usize,
+    pub line: u32,
+    pub ran: bool,
+    pub ran_in_fixture: bool,
+    pub ns: u64,
+    pub line_events: u64,
+    pub call_events: u64,
+    pub bytes: u64,
+}

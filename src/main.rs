@@ -14,6 +14,7 @@ mod subject;
 mod suite;
 mod syntax;
 mod task;
+mod worker;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

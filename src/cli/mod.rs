@@ -1,10 +1,14 @@
 //! The command line: one file a command. Only this layer prints.
 
 mod ask;
+mod build;
+mod eval;
 mod export;
 mod import;
+mod measure;
 mod output;
 mod progress;
+mod project;
 mod report;
 mod sandbox;
 mod score;
@@ -17,6 +21,10 @@ pub use progress::say;
 #[derive(clap::Parser)]
 #[command(version, max_term_width = 110)]
 pub enum Command {
+    /// Build, ask, score and report in one go
+    Eval(eval::Args),
+    /// Run a project's tests and store the questions that they give
+    Build(build::Args),
     /// Ask models a suite's questions
     Ask(ask::Args),
     /// Store answers that were made elsewhere
@@ -27,6 +35,8 @@ pub enum Command {
     Report(report::Args),
     /// Write a suite's items to stdout
     Export(export::Args),
+    /// Show the labels of tests, with no model involved
+    Measure(measure::Args),
     /// The launcher that foretrace starts to put a worker in the sandbox
     #[command(name = "__sandbox", hide = true)]
     Sandbox(sandbox::Args),
@@ -35,11 +45,14 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<()> {
         match self {
+            Self::Eval(args) => eval::run(args),
+            Self::Build(args) => build::run(args),
             Self::Ask(args) => ask::run(args),
             Self::Import(args) => import::run(args),
             Self::Score(args) => score::run(args),
             Self::Report(args) => report::run(args),
             Self::Export(args) => export::run(args),
+            Self::Measure(args) => measure::run(args),
             Self::Sandbox(args) => sandbox::run(args),
         }
     }

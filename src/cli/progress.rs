@@ -1,19 +1,26 @@
 //! Shows events on stderr: as a bar on a terminal, and as occasional lines anywhere else.
 
 use std::io::{IsTerminal, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 
 use crate::event::{Event, Notify};
 
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
 /// Runs `work`, showing its events until it returns.
 pub fn show<T>(work: impl FnOnce(Notify) -> T) -> T {
     let display = Mutex::new(Display::default());
     work(&|event| display.lock().unwrap_or_else(PoisonError::into_inner).show(event))
+}
+
+/// Runs `print` with the bar out of the way.
+pub fn suspend<T>(print: impl FnOnce() -> T) -> T {
+    BARS.suspend(print)
 }
 
 /// Writes a line to stderr. A closed stderr must not stop the work.
@@ -49,13 +56,7 @@ impl Display {
                     self.logged = Some(Instant::now());
                 }
             }
-            Event::Warning(text) => {
-                let print = || say(format_args!("warning: {text}"));
-                match &self.bar {
-                    Some(bar) => bar.suspend(print),
-                    None => print(),
-                }
-            }
+            Event::Warning(text) => suspend(|| say(format_args!("warning: {text}"))),
         }
     }
 
@@ -67,6 +68,7 @@ impl Display {
             && let Ok(style) = ProgressStyle::with_template(template)
         {
             let bar = ProgressBar::no_length().with_style(style.progress_chars("=> ")).with_message(self.label.clone());
+            let bar = BARS.add(bar);
             bar.enable_steady_tick(Duration::from_millis(250));
             self.bar = Some(bar);
         }
@@ -75,6 +77,7 @@ impl Display {
     fn clear(&mut self) {
         if let Some(bar) = self.bar.take() {
             bar.finish_and_clear();
+            BARS.remove(&bar);
         }
     }
 }

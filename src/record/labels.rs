@@ -2,36 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Outcome {
-    Passed,
-    /// An assertion did not hold.
-    Failed,
-    /// Any other exception, also in a fixture or at import.
-    Error,
-    Skipped,
-    Timeout,
-    Crashed,
-}
-
-impl Outcome {
-    /// Whether this is the positive class of the failure metrics.
-    pub fn fails(self) -> bool {
-        matches!(self, Self::Failed | Self::Error)
-    }
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Error => "error",
-            Self::Skipped => "skipped",
-            Self::Timeout => "timeout",
-            Self::Crashed => "crashed",
-        }
-    }
-}
+use crate::worker::Outcome;
 
 /// A method or a line, with its milliseconds or bytes.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! Tasks: families of items, each with its way to build them, read answers and judge them.
 
+mod building;
 mod metric;
 mod reader;
 pub mod resources;
@@ -7,9 +8,12 @@ pub mod resources;
 use anyhow::Result;
 use serde_json::Value;
 
+pub use building::{Builder, Request, Summary};
 pub use metric::{Better, Metric};
 
 use crate::error::usage;
+use crate::event::Notify;
+use crate::record::Lab;
 use crate::stats::Pair;
 use crate::suite::{Item, ItemKey, Suite};
 
@@ -18,6 +22,8 @@ pub const TASKS: &[Task] = &[resources::TASK];
 
 pub struct Task {
     pub name: &'static str,
+    /// Runs the subject's tests, and stores the items that they give.
+    pub build: fn(&Lab, &Request, Notify) -> Result<Summary>,
     /// Makes a judge, which may cache what the suite's items share.
     pub judge: fn(&Suite) -> Judge<'_>,
     /// In the order in which they are shown.

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod baselines;
+mod build;
 mod judge;
 mod metrics;
 mod names;
@@ -13,6 +14,7 @@ use super::Task;
 
 pub const TASK: Task = Task {
     name: "resources",
+    build: build::build,
     judge: judge::judge,
     metrics: metrics::metrics,
     baselines: baselines::baselines,

@@ -1,0 +1,207 @@
+//! The passes of a recording. Each repeats the test until its numbers have settled.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::overhead;
+use super::session::{FirstRun, Manner, Named, Session};
+use super::table::{Place, Rankings, Table, each_place, median, quantile};
+use crate::worker::{Ending, Instrument, Site};
+
+const NS_PER_MS: f64 = 1e6;
+/// A test is sampled from this length on. A shorter one would get too few samples, and is traced.
+const SHORTEST_SAMPLED_NS: f64 = 10e6;
+/// From this length on, a run averages its own noise and is worth fewer repeats.
+const LONG_RUN_NS: f64 = 500e6;
+const WANTED_SAMPLES: u64 = 1000;
+const MOST_RUNS: usize = 15;
+/// The median is settled when its standard error is below this share of it, and unusable above the next.
+const SETTLED_ERROR: f64 = 0.03;
+const UNSTABLE_ERROR: f64 = 0.15;
+
+/// A pass, or the ending of the run that spoiled it by ending in another way than the first.
+pub type Attempt<T> = Result<T, Ending>;
+
+/// What ran.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Lines {
+    pub ran: BTreeSet<Place>,
+    pub ran_in_fixtures: BTreeSet<Place>,
+    /// The test took the trace hook away, so some lines are missing.
+    pub displaced: bool,
+}
+
+/// Runs with no instrument.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Wall {
+    pub runs_ns: Vec<f64>,
+    pub resident_rise_bytes: u64,
+    pub had_children: bool,
+    /// Whether most runs lost the processor to another program.
+    pub crowded: bool,
+}
+
+impl Wall {
+    pub fn median_ns(&self) -> f64 {
+        median(self.runs_ns.clone())
+    }
+
+    pub fn spread_ns(&self) -> f64 {
+        quantile(self.runs_ns.clone(), 0.75) - quantile(self.runs_ns.clone(), 0.25)
+    }
+
+    /// The standard error of a median is close to the interquartile range over the root of the count.
+    fn relative_error(&self) -> f64 {
+        self.spread_ns() / (self.runs_ns.len() as f64).sqrt() / self.median_ns().max(1.0)
+    }
+
+    pub fn is_unstable(&self) -> bool {
+        self.relative_error() > UNSTABLE_ERROR
+    }
+}
+
+/// Runs that count blocks and, in a test that is long enough, sample time: all four rankings at once.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Profile {
+    pub window_ns: f64,
+    pub peaks: Vec<f64>,
+    pub allocations: Rankings,
+    pub times: Option<Rankings>,
+    /// The test replaced Python's allocator, so some blocks are missing or not its own.
+    pub displaced: bool,
+}
+
+/// Runs that time every line.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Trace {
+    pub window_ns: f64,
+    pub times: Rankings,
+}
+
+pub fn lines(session: &mut Session, first: &FirstRun) -> Result<Attempt<Lines>> {
+    Ok(session.repeat(first, Manner::untimed(Instrument::Tracer, 0))?.map(|run| {
+        let places = |flag: fn(&Site) -> bool| run.table(|site| f64::from(flag(site))).into_keys().collect();
+        Lines {
+            ran: places(|site| site.ran || site.ns > 0),
+            ran_in_fixtures: places(|site| site.ran_in_fixture),
+            displaced: run.observed.displaced,
+        }
+    }))
+}
+
+/// Repeats until `enough`, which is asked after each run, or until the most that a pass may take.
+fn repeat_until(
+    session: &mut Session,
+    first: &FirstRun,
+    manner: Manner,
+    enough: impl Fn(&[Named]) -> bool,
+) -> Result<Attempt<Vec<Named>>> {
+    let mut runs = Vec::new();
+    loop {
+        match session.repeat(first, manner)? {
+            Ok(run) => runs.push(run),
+            Err(ending) => return Ok(Err(ending)),
+        }
+        let most = if window_ns(&runs) > LONG_RUN_NS { 5 } else { MOST_RUNS };
+        if runs.len() >= most || enough(&runs) {
+            return Ok(Ok(runs));
+        }
+    }
+}
+
+fn each(runs: &[Named], value: impl Fn(&Named) -> u64) -> Vec<f64> {
+    runs.iter().map(|run| value(run) as f64).collect()
+}
+
+fn window_ns(runs: &[Named]) -> f64 {
+    median(each(runs, |run| run.observed.wall_ns))
+}
+
+pub fn wall(session: &mut Session, first: &FirstRun, seed: u32) -> Result<Attempt<Wall>> {
+    let summarise = |runs: &[Named]| Wall {
+        runs_ns: each(runs, |run| run.observed.wall_ns),
+        resident_rise_bytes: median(each(runs, |run| run.observed.resident_rise_bytes)) as u64,
+        had_children: runs.iter().any(|run| run.observed.had_children),
+        crowded: median(each(runs, |run| run.observed.preemptions)) >= 1.0,
+    };
+    let enough = |runs: &[Named]| {
+        runs.len() >= if window_ns(runs) > LONG_RUN_NS { 3 } else { 5 }
+            && summarise(runs).relative_error() < SETTLED_ERROR
+    };
+    Ok(repeat_until(session, first, Manner::timed(Instrument::None, seed), enough)?.map(|runs| summarise(&runs)))
+}
+
+/// `must_sample` is for a test that cannot be traced, however short it is.
+pub fn profile(
+    session: &mut Session,
+    first: &FirstRun,
+    seed: u32,
+    wall_ns: f64,
+    must_sample: bool,
+) -> Result<Attempt<Profile>> {
+    let summarise = |runs: &[Named], times| Profile {
+        window_ns: window_ns(runs),
+        peaks: each(runs, |run| run.observed.peak_bytes),
+        allocations: allocations(runs),
+        times,
+        displaced: runs.iter().any(|run| run.observed.displaced),
+    };
+    if wall_ns >= SHORTEST_SAMPLED_NS || must_sample {
+        // A sample costs some 10 to 25 microseconds in a virtual machine, so a long test gets them more rarely.
+        let period_ns = (wall_ns / 400.0).clamp(if must_sample { 25e3 } else { 100e3 }, 1e6) as u64;
+        let enough = |runs: &[Named]| {
+            let samples: u64 = runs.iter().map(|run| run.observed.samples).sum();
+            runs.len() >= 3 && samples >= WANTED_SAMPLES && sampled_times(runs, wall_ns).is_stable()
+        };
+        let manner = Manner { period_ns, ..Manner::timed(Instrument::Profiler, seed) };
+        // The signal may end a native call early, and a test may block it or take it over. Then the runs are not
+        // of the same program, or the samples do not cover them.
+        if let Ok(runs) = repeat_until(session, first, manner, enough)?
+            && window_ns(&runs) > 0.7 * wall_ns
+            && median(each(&runs, |run| run.observed.sampled_ns)) > 0.3 * wall_ns
+        {
+            return Ok(Ok(summarise(&runs, Some(sampled_times(&runs, wall_ns)))));
+        }
+    }
+    let agree = |runs: &[Named]| runs.iter().all(|run| run.observed.peak_bytes == runs[0].observed.peak_bytes);
+    let enough = |runs: &[Named]| runs.len() >= if agree(runs) { 2 } else { 3 } && allocations(runs).is_stable();
+    Ok(repeat_until(session, first, Manner::untimed(Instrument::Profiler, seed), enough)?
+        .map(|runs| summarise(&runs, None)))
+}
+
+fn allocations(runs: &[Named]) -> Rankings {
+    let tables: Vec<Table> = runs.iter().map(|run| run.table(|site| site.bytes as f64)).collect();
+    Rankings::of(&tables, 1.0, |tables| each_place(tables, median))
+}
+
+/// Each line's share of the samples, as a share of the untraced time.
+fn sampled_times(runs: &[Named], wall_ns: f64) -> Rankings {
+    Rankings::of(runs, NS_PER_MS, |runs| {
+        // A median would erase the lines that get a sample only now and then, so disturbed runs go and the rest add up.
+        let usual = median(runs.iter().map(|run| run.observed.wall_ns as f64).collect());
+        let calm: Vec<_> = runs.iter().filter(|run| run.observed.wall_ns as f64 <= 1.15 * usual).collect();
+        let sampled: f64 = calm.iter().map(|run| run.observed.sampled_ns as f64).sum();
+        let tables: Vec<Table> = calm.iter().map(|run| run.table(|site| site.ns as f64)).collect();
+        each_place(&tables.iter().collect::<Vec<_>>(), |values| values.iter().sum::<f64>() * wall_ns / sampled.max(1.0))
+    })
+}
+
+pub fn trace(session: &mut Session, first: &FirstRun, seed: u32, wall_ns: f64) -> Result<Attempt<Trace>> {
+    let times = |runs: &[Named]| {
+        Rankings::of(runs, NS_PER_MS, |runs| {
+            let medians = |value: fn(&Site) -> f64| {
+                let tables: Vec<Table> = runs.iter().map(|run| run.table(value)).collect();
+                each_place(&tables.iter().collect::<Vec<_>>(), median)
+            };
+            let events =
+                medians(|site| site.line_events as f64 + site.call_events as f64 * overhead::CALL_EVENT_WEIGHT);
+            let traced_ns = median(runs.iter().map(|run| run.observed.wall_ns as f64).collect());
+            overhead::subtract(&medians(|site| site.ns as f64), &events, traced_ns, wall_ns)
+        })
+    };
+    let enough = |runs: &[Named]| runs.len() >= 5 && times(runs).is_stable();
+    let runs = repeat_until(session, first, Manner::timed(Instrument::Tracer, seed), enough)?;
+    Ok(runs.map(|runs| Trace { window_ns: window_ns(&runs), times: times(&runs) }))
+}

@@ -1,0 +1,195 @@
+//! Puts the passes of one test together into its labels.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Labels;
+use super::passes::{self, Attempt, Lines, Profile, Wall};
+use super::session::{FirstRun, Session};
+use super::table::{Rankings, median};
+use crate::worker::Ending;
+
+/// Resident memory this far above the counted peak was allocated in a way that the probe cannot see.
+const HIDDEN_FACTOR: u64 = 4;
+const HIDDEN_BYTES: u64 = 16 << 20;
+/// Peaks below this are all alike to the metrics.
+const PEAK_FLOOR: f64 = 10_000.0;
+
+pub struct Measurement {
+    pub labels: Labels,
+    pub cost: Cost,
+}
+
+/// The window's median length under each instrument that was timed.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Cost {
+    /// The pass that records all four rankings, in a test that is long enough to sample.
+    pub profiled_ms: Option<f64>,
+    pub traced_ms: Option<f64>,
+}
+
+impl Labels {
+    /// The labels of a test of which only the ending is known.
+    pub fn ended(test: &str, ending: &Ending) -> Self {
+        let reason = (ending.exception_type.is_none() && !ending.message.is_empty()).then(|| ending.message.clone());
+        Self {
+            test: test.to_owned(),
+            outcome: ending.outcome,
+            exception_type: ending.exception_type.clone(),
+            failure_line: ending.failure_line,
+            wall_ms: None,
+            wall_spread_ms: None,
+            peak_bytes: None,
+            resident_rise_bytes: None,
+            hot_methods_time: Vec::new(),
+            hot_methods_alloc: Vec::new(),
+            hot_lines_time: Vec::new(),
+            hot_lines_alloc: Vec::new(),
+            unstable: Vec::new(),
+            warnings: reason.into_iter().collect(),
+        }
+    }
+
+    /// Says that labels cannot be trusted, and why.
+    fn distrust(&mut self, labels: &[&str], why: impl Into<String>) {
+        for label in labels {
+            if !self.unstable.iter().any(|known| known == label) {
+                self.unstable.push((*label).to_owned());
+            }
+        }
+        self.warnings.push(why.into());
+    }
+
+    fn set_wall(&mut self, wall: &Wall) {
+        self.wall_ms = Some(wall.median_ns().round() / 1e6);
+        self.wall_spread_ms = Some(wall.spread_ns().round() / 1e6);
+        self.resident_rise_bytes = Some(wall.resident_rise_bytes);
+        if wall.is_unstable() {
+            let cause =
+                if wall.crowded { "the machine is busy: stop other work, or lower --jobs" } else { "it varies" };
+            self.distrust(
+                &["wall_ms"],
+                format!("the time did not settle in {} runs, because {cause}", wall.runs_ns.len()),
+            );
+        }
+        if wall.had_children {
+            let why =
+                "the test starts processes: their memory is not counted, and their time goes to the line that waits";
+            self.warnings.push(why.into());
+        }
+    }
+
+    fn set_memory(&mut self, profile: &Profile) {
+        const ALL: [&str; 3] = ["peak_bytes", "hot_methods_alloc", "hot_lines_alloc"];
+        let peak = median(profile.peaks.clone());
+        self.peak_bytes = Some(peak as u64);
+        (self.hot_methods_alloc, self.hot_lines_alloc) = self.checked("alloc", profile.allocations.clone());
+        let close = profile.peaks.iter().filter(|other| (*other - peak).abs() <= (0.25 * peak).max(PEAK_FLOOR)).count();
+        if close * 3 < profile.peaks.len() * 2 {
+            self.distrust(&["peak_bytes"], "the peak of memory differs from run to run");
+        }
+        if profile.displaced {
+            self.distrust(&ALL, "the test replaces Python's allocator, as tracemalloc does");
+        }
+        let resident = self.resident_rise_bytes.unwrap_or(0);
+        if resident > HIDDEN_BYTES && resident > HIDDEN_FACTOR * peak as u64 {
+            let why = format!(
+                "resident memory rose by {} MB, mostly without `malloc` (mmap, or an allocator of a library's own)",
+                resident >> 20
+            );
+            self.distrust(&ALL, why);
+        }
+    }
+
+    /// The two tables, after noting any that did not repeat.
+    fn checked(&mut self, what: &str, rankings: Rankings) -> (Vec<super::Hot>, Vec<super::Hot>) {
+        for (unit, unstable) in [("methods", rankings.methods_unstable), ("lines", rankings.lines_unstable)] {
+            if unstable {
+                let label = format!("hot_{unit}_{what}");
+                self.distrust(&[&label], format!("the first entry of {label} differs from run to run"));
+            }
+        }
+        (rankings.methods, rankings.lines)
+    }
+}
+
+impl Session<'_, '_> {
+    /// What ran. The error says why that cannot be known.
+    pub fn lines(&mut self, first: &FirstRun) -> Result<Result<Lines, String>> {
+        let lines: Attempt<Lines> = self.pass("lines", |session| passes::lines(session, first))?;
+        Ok(match lines {
+            Ok(lines) if lines.displaced => {
+                Err("the test replaces the trace hook, as coverage and debuggers do".into())
+            }
+            Ok(lines) => Ok(lines),
+            Err(ending) => Err(format!("the test ends differently when it is traced ({})", summary(&ending))),
+        })
+    }
+
+    /// Measures every label. Each `round` is independent of the others, down to the seed of `random`.
+    pub fn measure(&mut self, round: u32) -> Result<Measurement> {
+        let first = self.first_run()?;
+        let mut found = Measurement { labels: Labels::ended(self.test, &first.ending), cost: Cost::default() };
+        if !first.has_window || !(first.ending.outcome.fails() || first.ending.outcome == super::Outcome::Passed) {
+            return Ok(found);
+        }
+        let labels = &mut found.labels;
+        let wall = match self.pass(&format!("wall {round}"), |session| passes::wall(session, &first, round))? {
+            Ok(wall) => wall,
+            Err(ending) => {
+                labels.distrust(
+                    &["outcome"],
+                    format!("the outcome does not repeat: another run gave {}", summary(&ending)),
+                );
+                return Ok(found);
+            }
+        };
+        labels.set_wall(&wall);
+        let (wall_ns, lines) = (wall.median_ns(), self.lines(&first)?);
+        let untraceable = lines.as_ref().err();
+        let profile = |session: &mut Self| passes::profile(session, &first, round, wall_ns, untraceable.is_some());
+        let mut times = None;
+        match self.pass(&format!("profile {round}"), profile)? {
+            Ok(profile) => {
+                labels.set_memory(&profile);
+                found.cost.profiled_ms = profile.times.is_some().then_some(profile.window_ns / 1e6);
+                times = profile.times;
+            }
+            Err(ending) => {
+                labels.warnings.push(format!("no memory labels: counting changes the outcome to {}", summary(&ending)));
+            }
+        }
+        if times.is_none()
+            && untraceable.is_none()
+            && let Ok(trace) =
+                self.pass(&format!("trace {round}"), |session| passes::trace(session, &first, round, wall_ns))?
+        {
+            found.cost.traced_ms = Some(trace.window_ns / 1e6);
+            times = Some(trace.times);
+        }
+        match times {
+            Some(times) => (labels.hot_methods_time, labels.hot_lines_time) = labels.checked("time", times),
+            None => labels.warnings.push("no time rankings: the test can be neither sampled nor traced".into()),
+        }
+        match lines {
+            Ok(lines) => {
+                for path in lines.ran.iter().map(|place| &place.path).collect::<BTreeSet<_>>() {
+                    if let Err(why) = &self.lab.sources.file(path, self.edits)?.analysed {
+                        labels.warnings.push(format!("names in {path} lack their classes and statements: {why}"));
+                    }
+                }
+            }
+            Err(why) => labels.warnings.push(why),
+        }
+        Ok(found)
+    }
+}
+
+fn summary(ending: &Ending) -> String {
+    match ending.describe() {
+        cause if cause.is_empty() => ending.outcome.as_str().to_owned(),
+        cause => format!("{}, {}", ending.outcome.as_str(), cause.lines().next().unwrap_or_default()),
+    }
+}

@@ -1,0 +1,165 @@
+//! Runs one test on one state of the code, and names what the probe saw.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::table::{Place, Table};
+use super::{Edits, Lab};
+use crate::digest::Digest;
+use crate::worker::{self, CodeName, Ending, Instrument, Observed, RunRequest, Site, Worker};
+
+/// An instrumented run may take this many times the timeout.
+const INSTRUMENT_ALLOWANCE: f64 = 5.0;
+
+/// The first run, which also compiles and caches whatever the test imports.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct FirstRun {
+    /// Its line is the first of its statement.
+    pub ending: Ending,
+    /// Whether the test's own call ran, so that there is something to measure.
+    pub has_window: bool,
+    /// With the import and the fixtures.
+    pub seconds: f64,
+}
+
+pub struct Session<'a, 'w> {
+    pub(super) lab: &'a Lab<'a>,
+    worker: &'a mut Worker<'w>,
+    pub(super) test: &'a str,
+    pub(super) edits: &'a Edits,
+    /// Seconds for the first run, if that is to have less than the user's timeout.
+    patience: Option<f64>,
+    /// Generated code that has borrowed the name of a project file.
+    foreign: Vec<CodeName>,
+    warm: bool,
+}
+
+/// A run that ended as the first one did.
+pub struct Named {
+    pub observed: Observed,
+    /// The place of each of its sites.
+    pub places: Vec<Place>,
+}
+
+impl Named {
+    pub fn table(&self, value: impl Fn(&Site) -> f64) -> Table {
+        let mut table = Table::new();
+        for (site, place) in self.observed.sites.iter().zip(&self.places).filter(|(site, _)| value(site) > 0.0) {
+            *table.entry(place.clone()).or_default() += value(site);
+        }
+        table
+    }
+}
+
+/// How to run.
+#[derive(Clone, Copy)]
+pub struct Manner {
+    pub instrument: Instrument,
+    pub period_ns: u64,
+    pub timed: bool,
+    pub seed: u32,
+}
+
+impl Manner {
+    pub const fn untimed(instrument: Instrument, seed: u32) -> Self {
+        Self { instrument, period_ns: 0, timed: false, seed }
+    }
+
+    pub const fn timed(instrument: Instrument, seed: u32) -> Self {
+        Self { instrument, period_ns: 0, timed: true, seed }
+    }
+}
+
+impl<'a, 'w> Session<'a, 'w> {
+    pub fn new(lab: &'a Lab<'a>, worker: &'a mut Worker<'w>, test: &'a str, edits: &'a Edits) -> Self {
+        Self { lab, worker, test, edits, patience: None, foreign: Vec::new(), warm: false }
+    }
+
+    /// Gives up on the first run after this many seconds, as suits a mutant that may never end.
+    pub fn with_patience(self, seconds: f64) -> Self {
+        Self { patience: Some(seconds.min(self.lab.host.options.timeout)), ..self }
+    }
+
+    /// The stored pass of this name, or else a new one.
+    pub(super) fn pass<T: Serialize + DeserializeOwned>(
+        &mut self,
+        name: &str,
+        record: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<T> {
+        let edits = self.edits.encoded.iter().flat_map(|(path, content)| [path.as_str(), content]);
+        let key = Digest::of_parts([self.lab.key.as_str(), self.test, name].into_iter().chain(edits));
+        self.lab.suite.remember("pass", &key, || record(self))
+    }
+
+    pub fn first_run(&mut self) -> Result<FirstRun> {
+        self.pass("first", |session| {
+            let began = Instant::now();
+            let (ending, observed) = session.run_once(Manner::untimed(Instrument::None, 0), session.patience)?;
+            Ok(FirstRun { ending, has_window: observed.is_some(), seconds: began.elapsed().as_secs_f64() })
+        })
+    }
+
+    /// A further run. One that ends in another way than the first gives that ending instead.
+    pub(super) fn repeat(&mut self, first: &FirstRun, manner: Manner) -> Result<Result<Named, Ending>> {
+        if !self.warm {
+            self.run_once(Manner::untimed(Instrument::None, 0), None)?;
+        }
+        loop {
+            let (ending, observed) = self.run_once(manner, None)?;
+            let labels = |ending: &Ending| (ending.outcome, ending.exception_type.clone(), ending.failure_line);
+            let Some(observed) = observed.filter(|_| labels(&ending) == labels(&first.ending)) else {
+                return Ok(Err(ending));
+            };
+            if let Some(places) = self.name(&observed)? {
+                return Ok(Ok(Named { observed, places }));
+            }
+        }
+    }
+
+    fn run_once(&mut self, manner: Manner, patience: Option<f64>) -> Result<(Ending, Option<Observed>)> {
+        let options = self.lab.host.options;
+        let allowance = if manner.instrument == Instrument::None { 1.0 } else { INSTRUMENT_ALLOWANCE };
+        let mut run = self.worker.run(&RunRequest {
+            test: self.test,
+            edits: &self.edits.encoded,
+            instrument: manner.instrument,
+            period_ns: manner.period_ns,
+            timed: manner.timed,
+            seed: manner.seed,
+            foreign: &self.foreign,
+            timeout: patience.unwrap_or(options.timeout * allowance),
+            import_timeout: patience.map_or(worker::import_timeout(options), |seconds| 5.0 * seconds),
+        })?;
+        self.warm = true;
+        let test_file = super::file_of(self.test);
+        if let Some(line) = run.ending.failure_line.as_mut().filter(|_| self.lab.sources.has(test_file)) {
+            *line = self.lab.sources.file(test_file, self.edits)?.statement_line(*line);
+        }
+        Ok((run.ending, run.observed))
+    }
+
+    /// The place of each site. `None` if the run met foreign code, which the next run will know.
+    fn name(&mut self, observed: &Observed) -> Result<Option<Vec<Place>>> {
+        let known = self.foreign.len();
+        let mut methods = Vec::new();
+        for code in &observed.codes {
+            let path = self.lab.host.sources.get(code.file).context("the probe named an unknown file")?;
+            let file = self.lab.sources.file(path, self.edits)?;
+            let method =
+                file.outline().map_or(Some(&*code.name), |file| file.method_of_code(&code.name, code.first_line));
+            if method.is_none() && !self.foreign.contains(code) {
+                self.foreign.push(code.clone());
+            }
+            methods.push((method.unwrap_or(&code.name).to_owned(), file.clone()));
+        }
+        let place = |site: &Site| {
+            let (method, file) = methods.get(site.code).context("the probe named unknown code")?;
+            let line = file.statement_line(site.line);
+            Ok(Place { path: file.path.clone(), module: file.module.clone(), method: method.clone(), line })
+        };
+        (self.foreign.len() == known).then(|| observed.sites.iter().map(place).collect()).transpose()
+    }
+}

@@ -1,0 +1,77 @@
+//! The project's Python files, read and outlined when they are first needed.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::subject::Tree;
+use crate::syntax::{self, Outline};
+
+pub struct SourceFile {
+    pub path: String,
+    pub module: String,
+    pub bytes: Vec<u8>,
+    /// The text and its outline, or why the file cannot be analysed.
+    pub analysed: Result<(String, Outline), String>,
+}
+
+impl SourceFile {
+    fn new(tree: &Tree, path: &str, bytes: Vec<u8>) -> Self {
+        let analysed = syntax::decode(&bytes).and_then(|text| Outline::parse(&text).map(|outline| (text, outline)));
+        let module = syntax::module_name(path, &tree.import_roots);
+        Self { path: path.to_owned(), module, bytes, analysed: analysed.map_err(|error| format!("{error:#}")) }
+    }
+
+    pub fn outline(&self) -> Option<&Outline> {
+        self.analysed.as_ref().ok().map(|(_, outline)| outline)
+    }
+
+    pub fn statement_line(&self, line: u32) -> u32 {
+        self.outline().map_or(line, |outline| outline.statement_line(line))
+    }
+}
+
+/// Files whose contents differ from the tree's. The default is the project as it is.
+#[derive(Default)]
+pub struct Edits {
+    files: BTreeMap<String, Arc<SourceFile>>,
+    /// As the driver takes them.
+    pub(super) encoded: BTreeMap<String, String>,
+}
+
+pub struct Sources<'a> {
+    tree: &'a Tree,
+    read: Mutex<HashMap<String, Arc<SourceFile>>>,
+}
+
+impl<'a> Sources<'a> {
+    pub fn new(tree: &'a Tree) -> Self {
+        Self { tree, read: Mutex::default() }
+    }
+
+    pub fn edit(&self, path: &str, bytes: Vec<u8>) -> Edits {
+        Edits {
+            encoded: [(path.to_owned(), STANDARD.encode(&bytes))].into(),
+            files: [(path.to_owned(), Arc::new(SourceFile::new(self.tree, path, bytes)))].into(),
+        }
+    }
+
+    /// Whether this is a file of the project that may be shown.
+    pub fn has(&self, path: &str) -> bool {
+        self.tree.sources.contains_key(path)
+    }
+
+    pub fn file(&self, path: &str, edits: &Edits) -> Result<Arc<SourceFile>> {
+        let read = || self.read.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(file) = edits.files.get(path).cloned().or_else(|| read().get(path).cloned()) {
+            return Ok(file);
+        }
+        let bytes = std::fs::read(self.tree.root.join(path)).with_context(|| format!("cannot read {path}"))?;
+        let file = Arc::new(SourceFile::new(self.tree, path, bytes));
+        read().insert(path.to_owned(), file.clone());
+        Ok(file)
+    }
+}

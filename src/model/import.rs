@@ -6,7 +6,7 @@ use std::io::Read;
 use anyhow::Result;
 use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{PROMPT_ACCESS, python_json};
 use crate::error::usage;
@@ -30,10 +30,28 @@ pub struct Imported {
 }
 
 #[derive(Deserialize)]
-#[serde(expecting = "an object with an id and a response")]
+#[serde(try_from = "Map<String, Value>")]
 struct Line {
-    id: Value,
-    response: Value,
+    id: String,
+    response: String,
+}
+
+impl TryFrom<Map<String, Value>> for Line {
+    type Error = &'static str;
+
+    fn try_from(mut fields: Map<String, Value>) -> Result<Self, Self::Error> {
+        let Value::String(id) = fields.remove("id").ok_or("it has no \"id\"")? else {
+            return Err("its id is not a string");
+        };
+        let response = match fields.remove("response").ok_or("it has no \"response\"")? {
+            Value::String(text) => text,
+            // Tools for structured output keep the response parsed.
+            parsed @ Value::Object(_) => parsed.to_string(),
+            Value::Null => return Err("its response is null; write \"\" to score it as wrong, or remove it"),
+            _ => return Err("its response is neither a string nor an object"),
+        };
+        Ok(Self { id: id.trim().to_owned(), response })
+    }
 }
 
 /// Stores the answers in `input`, which messages call `file`, as those of the model `name`.
@@ -112,38 +130,30 @@ fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'))
 }
 
-/// Each line's id and response.
+/// Each answer's id and response.
 fn parse(text: &str, file: &str) -> Result<Vec<(String, String)>> {
     // Files that were joined keep their byte order marks, and `copy` on Windows appends a Ctrl-Z.
     let padding = |c: char| c.is_whitespace() || c == '\u{feff}' || c == '\u{1a}';
-    let filled = lines(text).map(|line| line.trim_matches(padding)).zip(1..).filter(|(line, _)| !line.is_empty());
-    let bad = |number: u64, why| usage(format!("line {number} of {file} is not an answer: {why}"), SHAPE);
-    let answers = filled.map(|(line, number)| parse_line(line).map_err(|why| bad(number, why)));
-    let answers = answers.collect::<Result<Vec<_>>>()?;
+    let is_remark = |line: &str| ["#", "//", "```"].iter().any(|start| line.starts_with(start));
+    let lines = lines(text).map(|line| line.trim_matches(padding)).map(|line| if is_remark(line) { "" } else { line });
+    let lines: Vec<_> = lines.collect();
+    let bad = |number: usize, error: serde_json::Error| {
+        // The parser may have seen a single line, so its own line number would mislead.
+        let text = error.to_string();
+        let why = text.rsplit_once(" at line ").map_or(text.as_str(), |(why, _)| why);
+        usage(format!("line {number} of {file} is not an answer: {why:.200}"), SHAPE)
+    };
+    let mut filled = lines.iter().zip(1..).filter(|(line, _)| !line.is_empty()).peekable();
+    let answers: Vec<Line> = if filled.peek().is_some_and(|(line, _)| line.starts_with('[')) {
+        python_json::parse(&lines.join("\n")).map_err(|error| bad(error.line(), error))?
+    } else {
+        let parse = |line: &str| python_json::parse(line.trim_end_matches(','));
+        filled.map(|(line, number)| parse(line).map_err(|error| bad(number, error))).collect::<Result<_>>()?
+    };
     if answers.is_empty() {
         return Err(usage(format!("{file} holds no answers"), SHAPE));
     }
-    Ok(answers)
-}
-
-fn parse_line(line: &str) -> Result<(String, String), String> {
-    if line.starts_with('[') {
-        return Err("it is a list, which `jq -c '.[]'` turns into lines".into());
-    }
-    let Line { id, response } = python_json::parse(line).map_err(|error| {
-        // The parser saw a single line, so its own line number would mislead.
-        let text = error.to_string();
-        let why: String =
-            text.rsplit_once(" at line ").map_or(text.as_str(), |(why, _)| why).chars().take(200).collect();
-        format!("{why}, at column {}", error.column())
-    })?;
-    let Value::String(id) = id else { return Err("its id is not a string".into()) };
-    match response {
-        Value::String(text) => Ok((id.trim().to_owned(), text)),
-        // Tools for structured output keep the response parsed.
-        Value::Object(_) => Ok((id.trim().to_owned(), response.to_string())),
-        _ => Err("its response is neither a string nor an object".into()),
-    }
+    Ok(answers.into_iter().map(|Line { id, response }| (id, response)).collect())
 }
 
 #[cfg(test)]
@@ -160,11 +170,12 @@ mod tests {
     #[test]
     fn a_bad_line_is_named_with_its_cause() {
         for (bad, cause) in [
-            (&br#"{"id": "a"}"#[..], "missing field `response`"),
-            (br#"{"id": "a", "response": null}"#, "neither a string"),
+            (&br#"{"id": "a"}"#[..], "no \"response\""),
+            (br#"{"id": "a", "response": null}"#, "is null"),
+            (br#"{"id": "a", "response": 1}"#, "neither a string"),
             (br#"{"id": 1, "response": ""}"#, "id is not a string"),
-            (br#"{"id": "a", "response": "cut"#, "at column 28"),
-            (br#"["a", "b"]"#, "a list"),
+            (br#"{"id": "a", "response": "cut"#, "EOF while parsing a string"),
+            (br#"["a", "b"]"#, "expected a map"),
             (b"{\"id\": \"a\", \"response\": \"caf\xe9\"}", "not UTF-8"),
             (format!(r#"{{"id": "a", "response": {}"#, "[".repeat(100_000)).as_bytes(), "recursion limit"),
         ] {
@@ -178,6 +189,17 @@ mod tests {
     fn a_parsed_response_becomes_text_and_other_keys_are_ignored() {
         let read = answers(br#"{"id": "a", "cost": [1], "response": {"wall_ms": 2}}"#).unwrap();
         assert_eq!(read, [("a".into(), r#"{"wall_ms":2}"#.into())]);
+    }
+
+    #[test]
+    fn a_list_remarks_and_commas_read_like_plain_lines() {
+        let (a, b) = (r#"{"id": "a", "response": "// 1", "cost": NaN}"#, r#"{"id": "b", "response": "2"}"#);
+        for text in [format!("[{a}, {b}]"), format!("```json\n[\n{a},\n{b}\n]\n```"), format!("# x\n{a},\n// y\n{b},")]
+        {
+            assert_eq!(answers(text.as_bytes()).unwrap(), [("a".into(), "// 1".into()), ("b".into(), "2".into())]);
+        }
+        let message = answers(format!("[\n{a},\n{b} {b}\n]").as_bytes()).unwrap_err().to_string();
+        assert!(message.starts_with("line 3 of f"), "{message}");
     }
 
     proptest! {

@@ -5,9 +5,9 @@
 
 use serde::de::DeserializeOwned;
 
-/// The first become null and the second U+FFFD. An error describes the text as it was given.
+/// The first become null and the second U+FFFD.
 pub fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    serde_json::from_str(text).or_else(|error| serde_json::from_str(&mend(text)).map_err(|_| error))
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend(text)))
 }
 
 fn mend(text: &str) -> String {

@@ -1,4 +1,8 @@
 //! Scores as tables and as a page.
 
 pub mod labels;
+mod page;
 pub mod table;
+mod words;
+
+pub use page::write;

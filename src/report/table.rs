@@ -2,8 +2,9 @@
 
 use comfy_table::{CellAlignment, ColumnConstraint, Table, TableComponent, Width, presets};
 
+use super::words::{counted, gap_note, number};
 use crate::score::{FITS_ALL, Row, ScoredModel, ScoredTask, Scores};
-use crate::task::{Better, Metric};
+use crate::task::Metric;
 
 const WIDTH: usize = 120;
 /// A longer name of a model is wrapped, which leaves room for the headline metrics in one table.
@@ -60,20 +61,6 @@ fn heading(task: &ScoredTask, slice: Option<&str>) -> String {
     }
 }
 
-fn gap_note(model: &ScoredModel) -> Option<String> {
-    let ScoredModel { name, answered, unanswered, .. } = model;
-    let items = counted(answered + unanswered, "item");
-    match (answered, unanswered) {
-        (_, 0) => None,
-        (0, _) => Some(format!("{name} has no answer to the suite's {items}.")),
-        _ => Some(format!("{name} is scored on {answered} of {items}: it has no answer to the rest.")),
-    }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 struct Column {
     head: String,
     cells: Vec<String>,
@@ -91,11 +78,7 @@ impl Column {
 
 fn head(metric: &Metric) -> String {
     // The space does not break, so that an arrow never has a line to itself.
-    match metric.better {
-        Better::Higher => format!("{}\u{a0}↑", metric.title),
-        Better::Lower => format!("{}\u{a0}↓", metric.title),
-        Better::CloserTo(best) => format!("{}\u{a0}→{best}", metric.title),
-    }
+    format!("{}\u{a0}{}", metric.title, metric.better.arrow())
 }
 
 fn cell(row: Option<&Row>, with_count: bool) -> String {
@@ -103,10 +86,6 @@ fn cell(row: Option<&Row>, with_count: bool) -> String {
     let interval = low.zip(*high).map_or("-".into(), |(low, high)| format!("{}..{}", number(low), number(high)));
     let count = if with_count { format!("\nn={n}") } else { String::new() };
     format!("{}\n{interval}{count}", number(*value))
-}
-
-fn number(value: f64) -> String {
-    format!("{value:.2}").replace("-0.00", "0.00")
 }
 
 /// As many tables as it takes to stay within the width, each with the names at its left.

@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 pub use baselines::{BASELINES, answer_baselines};
-pub use reading::Reader;
+pub use reading::{ReadStatus, Reader};
 use tally::Tally;
 
 use crate::suite::{ItemKey, Suite};

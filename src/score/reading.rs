@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::stats::Pair;
 use crate::suite::{Answer, Item, Status, Suite};
+use crate::task::view::Judged;
 use crate::task::{self, Judge, Unreadable};
 
 /// An answer's status once its text has been read.
@@ -31,6 +32,12 @@ pub struct Reading {
     pub prediction: Option<Value>,
     #[serde(skip)]
     pub(super) observations: Vec<(&'static str, Pair)>,
+}
+
+impl Reading {
+    pub fn judged(&self) -> Judged<'_> {
+        Judged { prediction: self.prediction.as_ref(), observations: &self.observations }
+    }
 }
 
 /// Reads answers. Keep one for many items: it caches what they share.

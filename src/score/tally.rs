@@ -11,12 +11,17 @@ use crate::suite::{ItemKey, Suite};
 use crate::task::{Better, Metric, Task};
 
 const UNREADABLE_RATE: &str = "unreadable_rate";
-/// The parts of the unreadable rate, with their names and titles.
-const STATUS_RATES: [(ReadStatus, &str, &str); 4] = [
-    (ReadStatus::Unparsed, "unparsed_rate", "Unparsed"),
-    (ReadStatus::Truncated, "truncated_rate", "Truncated"),
-    (ReadStatus::Refused, "refused_rate", "Refused"),
-    (ReadStatus::ContextOverflow, "context_overflow_rate", "Context overflow"),
+/// The parts of the unreadable rate, with their names, titles and meanings.
+const STATUS_RATES: [(ReadStatus, &str, &str, &str); 4] = [
+    (ReadStatus::Unparsed, "unparsed_rate", "Unparsed", "The response holds no answer that could be read."),
+    (
+        ReadStatus::Truncated,
+        "truncated_rate",
+        "Truncated",
+        "The response reached the token limit, or ends in its reasoning.",
+    ),
+    (ReadStatus::Refused, "refused_rate", "Refused", "The model or its provider declined to answer."),
+    (ReadStatus::ContextOverflow, "context_overflow_rate", "Context overflow", "The prompt is too long for the model."),
 ];
 
 pub struct Tally {
@@ -98,7 +103,7 @@ impl ModelTally {
         if self.last_item.replace(item) != Some(item) {
             self.answered += 1;
         }
-        let statuses = STATUS_RATES.map(|(counted, name, _)| (name, Pair::share(status == counted)));
+        let statuses = STATUS_RATES.map(|(counted, name, ..)| (name, Pair::share(status == counted)));
         let unreadable = (UNREADABLE_RATE, Pair::share(status != ReadStatus::Answered));
         for (name, pair) in observations.into_iter().chain(statuses).chain([unreadable]) {
             self.observations.entry(name).or_default().push(Observation { group, item, pair });
@@ -107,9 +112,12 @@ impl ModelTally {
 }
 
 fn metrics(task: &Task) -> Vec<Metric> {
-    let rate = |name, title| Metric::new(name, title, Statistic::Rate, name).better(Better::Lower);
+    let rate = |name, title, about| {
+        Metric::new(name, title, Statistic::Rate, name).about(about).family("Unreadable").better(Better::Lower)
+    };
     let mut metrics = (task.metrics)();
-    metrics.push(rate(UNREADABLE_RATE, "Unreadable").headline());
-    metrics.extend(STATUS_RATES.map(|(_, name, title)| rate(name, title)));
+    let about = "The share of answers that are unparsed, truncated, refused or overflowed. They are scored as empty.";
+    metrics.push(rate(UNREADABLE_RATE, "Unreadable", about).headline());
+    metrics.extend(STATUS_RATES.map(|(_, name, title, about)| rate(name, title, about)));
     metrics
 }

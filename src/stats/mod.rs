@@ -27,6 +27,11 @@ impl Pair {
     pub fn share(share: impl Into<f64>) -> Self {
         Self { truth: 1.0, predicted: share.into() }
     }
+
+    /// Whether the error is no larger than `limit`.
+    pub fn is_within(self, limit: f64) -> bool {
+        (self.predicted - self.truth).abs() <= limit + ROUNDING
+    }
 }
 
 /// A pair and where it belongs. The observations of one item, and those of one group, are adjacent in a list.
@@ -84,7 +89,9 @@ impl Statistic {
         let pairs = || Moments::by_block(sample, |p| (p.truth, p.predicted));
         match self {
             Self::Rate => wilson(sample, |p| (p.predicted, 1.0)),
-            Self::Within(limit) => wilson(sample, |p| ((error(p) <= limit + ROUNDING).into(), 1.0)),
+            Self::Within(limit) => {
+                wilson(sample, |p| (Pair { truth: p.truth, predicted: p.predicted }.is_within(limit).into(), 1.0))
+            }
             Self::Precision => wilson(sample, |p| (p.truth * p.predicted, p.predicted)),
             Self::Recall => wilson(sample, |p| (p.truth * p.predicted, p.truth)),
             // F1 rises with the rate TP / (TP + FP + FN), so that rate's interval carries over.

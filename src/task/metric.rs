@@ -12,12 +12,36 @@ pub enum Better {
     CloserTo(f64),
 }
 
+impl Better {
+    /// The sign that follows a metric's title.
+    pub fn arrow(self) -> String {
+        match self {
+            Self::Higher => "↑".into(),
+            Self::Lower => "↓".into(),
+            Self::CloserTo(best) => format!("→{best}"),
+        }
+    }
+
+    /// A number that is smaller for a better value.
+    pub fn loss(self, value: f64) -> f64 {
+        match self {
+            Self::Higher => -value,
+            Self::Lower => value,
+            Self::CloserTo(best) => (value - best).abs(),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Metric {
     /// As in `score --json`.
     pub name: String,
     /// A few words for the head of a column.
     pub title: String,
+    /// What it measures, in a line.
+    pub about: String,
+    /// The report shows the metrics of one family in one table, under this name.
+    pub family: &'static str,
     pub better: Better,
     /// Whether it is among the few that a summary shows.
     pub headline: bool,
@@ -36,7 +60,24 @@ impl Metric {
         statistic: Statistic,
         observes: &'static str,
     ) -> Self {
-        Self { name: name.into(), title: title.into(), better: Better::Higher, headline: false, statistic, observes }
+        Self {
+            name: name.into(),
+            title: title.into(),
+            about: String::new(),
+            family: "",
+            better: Better::Higher,
+            headline: false,
+            statistic,
+            observes,
+        }
+    }
+
+    pub fn about(self, about: impl Into<String>) -> Self {
+        Self { about: about.into(), ..self }
+    }
+
+    pub fn family(self, family: &'static str) -> Self {
+        Self { family, ..self }
     }
 
     pub fn better(self, better: Better) -> Self {

@@ -4,6 +4,7 @@ mod building;
 mod metric;
 mod reader;
 pub mod resources;
+pub mod view;
 
 use anyhow::Result;
 use serde_json::Value;
@@ -28,6 +29,7 @@ pub struct Task {
     pub judge: fn(&Suite) -> Judge<'_>,
     /// In the order in which they are shown.
     pub metrics: fn() -> Vec<Metric>,
+    pub view: view::View,
     /// Makes the baselines for these items, which are all that the task has in the suite.
     pub baselines: for<'a> fn(&'a Suite, &[ItemKey]) -> Result<Baselines<'a>>,
     /// Goes up whenever a baseline would respond differently, so that stored responses are replaced.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::digest::{Digest, seeded};
 use crate::record::{Hot, Labels, Outcome};
 use crate::suite::{Answer, Build, Excerpt, Item, Machine, Prompt, Status, Suite};
-use crate::task::resources::shapes::Reference;
+use crate::task::resources::shapes::{Meta, Reference, Side};
 
 /// The functions of `src/pkg/core.py`. The body of each is a statement of two lines.
 pub const FUNCTIONS: u32 = 12;
@@ -85,7 +85,7 @@ pub fn build(suite: &Suite, truths: &[Labels], group_size: usize) -> Vec<Item> {
         prompt: prompt.clone(),
         prompt_digest: Digest::of(n.to_string()),
         truth: json!(truth),
-        meta: Value::Null,
+        meta: json!(Meta { test: truth.test.clone(), side: Side::After, source: "pkg".into(), mutant: None }),
         reference: json!(Reference {
             rerun: Labels { wall_ms: truth.wall_ms.map(|ms| ms * 10.0), ..truth.clone() },
             executed_methods: (0..RAN).map(method).collect(),

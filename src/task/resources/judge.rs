@@ -19,18 +19,19 @@ use crate::task::{Judge, Unreadable, Verdict};
 pub const WALL_FLOOR_MS: f64 = 0.01;
 pub const PEAK_FLOOR_BYTES: f64 = 10_000.0;
 /// How many of a list's names are ranked.
-const DEPTH: usize = 5;
+pub const DEPTH: usize = 5;
 
 pub fn judge(suite: &Suite) -> Judge<'_> {
     let mut sources = Sources::new(suite);
     Box::new(move |item, responses| {
         let files = sources.files(&item.prompt)?;
         let (truth, reference) = (stable(truth(item)?), reference(item)?);
+        let [methods_time, methods_alloc, lines_time, lines_alloc] = metrics::RANKINGS;
         let tables = [
-            Table::new(&truth.hot_methods_time, &reference.executed_methods, metrics::METHODS_TIME),
-            Table::new(&truth.hot_methods_alloc, &reference.executed_methods, metrics::METHODS_ALLOC),
-            Table::new(&truth.hot_lines_time, &reference.executed_lines, metrics::LINES_TIME),
-            Table::new(&truth.hot_lines_alloc, &reference.executed_lines, metrics::LINES_ALLOC),
+            Table::new(&truth.hot_methods_time, &reference.executed_methods, methods_time),
+            Table::new(&truth.hot_methods_alloc, &reference.executed_methods, methods_alloc),
+            Table::new(&truth.hot_lines_time, &reference.executed_lines, lines_time),
+            Table::new(&truth.hot_lines_alloc, &reference.executed_lines, lines_alloc),
         ];
         let verdict = |response: &Option<&str>| {
             let read = response.ok_or(Unreadable::Unparsed).and_then(|text| Prediction::read(text, &files));
@@ -89,8 +90,7 @@ fn observe(truth: &Labels, tables: &[Table; 4], prediction: &Prediction) -> Vec<
         let predicted = log(predicted.unwrap_or(floor));
         observations.extend(measured.map(|measured| (name, Pair { truth: log(measured), predicted })));
     }
-    let Prediction { hot_methods_time, hot_methods_alloc, hot_lines_time, hot_lines_alloc, .. } = prediction;
-    for (table, names) in tables.iter().zip([hot_methods_time, hot_methods_alloc, hot_lines_time, hot_lines_alloc]) {
+    for (table, names) in tables.iter().zip(prediction.lists()) {
         observations.extend(table.observe(names));
     }
     observations

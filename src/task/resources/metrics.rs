@@ -1,7 +1,5 @@
 //! The metrics of the `resources` task, and the names of the observations that they are computed from.
 
-use std::f64::consts::LOG10_2;
-
 use crate::stats::Statistic;
 use crate::task::{Better, Metric};
 
@@ -10,19 +8,26 @@ pub const EXCEPTION: &str = "exception_accuracy";
 pub const FAILURE_LINE: &str = "failure_line_accuracy";
 pub const WALL: &str = "wall";
 pub const MEMORY: &str = "memory";
+/// A factor of two, as a difference of logarithms.
+pub const TWOFOLD: f64 = std::f64::consts::LOG10_2;
 
 /// The names of one ranking's metrics.
 pub struct Ranking {
-    title: &'static str,
+    pub title: &'static str,
+    family: &'static str,
+    /// Its first entry, in words.
+    hottest: &'static str,
     pub recall: &'static str,
     pub ndcg: &'static str,
     pub executed: &'static str,
 }
 
 macro_rules! ranking {
-    ($name:literal, $title:literal) => {
+    ($name:literal, $family:literal, $by:literal, $hottest:literal) => {
         Ranking {
-            title: $title,
+            title: concat!($family, " by ", $by),
+            family: $family,
+            hottest: $hottest,
             recall: concat!($name, "_recall5"),
             ndcg: concat!($name, "_ndcg5"),
             executed: concat!($name, "_executed"),
@@ -30,39 +35,76 @@ macro_rules! ranking {
     };
 }
 
-pub const METHODS_TIME: Ranking = ranking!("methods_time", "Methods by time");
-pub const METHODS_ALLOC: Ranking = ranking!("methods_alloc", "Methods by alloc");
-pub const LINES_TIME: Ranking = ranking!("lines_time", "Lines by time");
-pub const LINES_ALLOC: Ranking = ranking!("lines_alloc", "Lines by alloc");
+/// In the order of `Prediction::lists`.
+pub const RANKINGS: [Ranking; 4] = [
+    ranking!("methods_time", "Methods", "time", "method that takes the most time"),
+    ranking!("methods_alloc", "Methods", "alloc", "method that allocates the most"),
+    ranking!("lines_time", "Lines", "time", "line that takes the most time"),
+    ranking!("lines_alloc", "Lines", "alloc", "line that allocates the most"),
+];
 
 pub fn metrics() -> Vec<Metric> {
-    let mut metrics = vec![
-        Metric::new("failure_f1", "Failure F1", Statistic::F1, FAILURE).headline(),
-        Metric::new("failure_precision", "Failure precision", Statistic::Precision, FAILURE),
-        Metric::new("failure_recall", "Failure recall", Statistic::Recall, FAILURE),
-        Metric::new("failure_mcc", "Failure MCC", Statistic::Mcc, FAILURE),
-        Metric::new(EXCEPTION, "Exception accuracy", Statistic::Rate, EXCEPTION),
-        Metric::new(FAILURE_LINE, "Failure line accuracy", Statistic::Rate, FAILURE_LINE),
+    let outcome = [
+        Metric::new("failure_f1", "Failure F1", Statistic::F1, FAILURE)
+            .about("How well failing tests are told from passing ones: the harmonic mean of precision and recall.")
+            .headline(),
+        Metric::new("failure_precision", "Failure precision", Statistic::Precision, FAILURE)
+            .about("Of the tests predicted to fail, the share that does."),
+        Metric::new("failure_recall", "Failure recall", Statistic::Recall, FAILURE)
+            .about("Of the tests that fail, the share predicted to."),
+        Metric::new("failure_mcc", "Failure MCC", Statistic::Mcc, FAILURE)
+            .about("Matthews' correlation of predicted with real failure. Guessing earns 0."),
+        Metric::new(EXCEPTION, "Exception accuracy", Statistic::Rate, EXCEPTION)
+            .about("Of the tests that fail, the share whose exception class is named."),
+        Metric::new(FAILURE_LINE, "Failure line accuracy", Statistic::Rate, FAILURE_LINE)
+            .about("Of the tests that fail, the share whose failing line in the test's file is named."),
     ];
-    for (quantity, title) in [(WALL, "Time"), (MEMORY, "Memory")] {
-        let metric = |name, words, statistic| {
-            Metric::new(format!("{quantity}_{name}"), format!("{title} {words}"), statistic, quantity)
-        };
-        metrics.extend([
-            metric("slope", "slope", Statistic::Slope).better(Better::CloserTo(1.0)),
-            metric("bias", "bias", Statistic::Intercept).better(Better::CloserTo(0.0)),
-            metric("mae", "log10 error", Statistic::MeanAbsoluteError).better(Better::Lower).headline(),
-            metric("mae_debiased", "debiased error", Statistic::DebiasedError).better(Better::Lower),
-            metric("spearman", "Spearman", Statistic::Spearman),
-            metric("within_2x", "within 2×", Statistic::Within(LOG10_2)),
-        ]);
-    }
-    for Ranking { title, recall, ndcg, executed } in [METHODS_TIME, METHODS_ALLOC, LINES_TIME, LINES_ALLOC] {
-        metrics.extend([
-            Metric::new(recall, format!("{title} recall@5"), Statistic::Rate, recall).headline(),
-            Metric::new(ndcg, format!("{title} NDCG@5"), Statistic::Mean, ndcg),
-            Metric::new(executed, format!("{title} executed"), Statistic::Rate, executed),
-        ]);
-    }
+    let mut metrics = Vec::from(outcome.map(|metric| metric.family("Outcome")));
+    metrics.extend(of_quantity(WALL, "Time"));
+    metrics.extend(of_quantity(MEMORY, "Memory"));
+    metrics.extend(RANKINGS.iter().flat_map(of_ranking));
     metrics
+}
+
+fn of_quantity(quantity: &'static str, title: &'static str) -> [Metric; 6] {
+    let metric = |name, words, statistic| {
+        Metric::new(format!("{quantity}_{name}"), format!("{title} {words}"), statistic, quantity).family(title)
+    };
+    let noun = title.to_lowercase();
+    [
+        metric("mae", "log10 error", Statistic::MeanAbsoluteError)
+            .about(format!(
+                "Mean distance of predicted from measured {noun} in powers of ten: 0.3 is 2× off, 1 is 10×."
+            ))
+            .better(Better::Lower)
+            .headline(),
+        metric("mae_debiased", "debiased error", Statistic::DebiasedError)
+            .about("The same without the median error, which forgives being off by a constant factor.")
+            .better(Better::Lower),
+        metric("within_2x", "within 2×", Statistic::Within(TWOFOLD))
+            .about("The share of predictions between half and twice the measurement."),
+        metric("spearman", "Spearman", Statistic::Spearman)
+            .about(format!("Rank correlation: are the tests put in the right order by {noun}?")),
+        metric("slope", "slope", Statistic::Slope)
+            .about(
+                "Slope of the least-squares line of log10 prediction on log10 truth. Below 1, answers vary too little.",
+            )
+            .better(Better::CloserTo(1.0)),
+        metric("bias", "bias", Statistic::Intercept)
+            .about("That line's intercept. With a slope of 1, a bias of 1 means ten times too much.")
+            .better(Better::CloserTo(0.0)),
+    ]
+}
+
+fn of_ranking(&Ranking { title, family, hottest, recall, ndcg, executed }: &Ranking) -> [Metric; 3] {
+    [
+        Metric::new(recall, format!("{title} recall@5"), Statistic::Rate, recall)
+            .about(format!("How often the {hottest} is among the first five named."))
+            .headline(),
+        Metric::new(ndcg, format!("{title} NDCG@5"), Statistic::Mean, ndcg)
+            .about("The measured cost of the first five named, discounted by place, over that of the true top five."),
+        Metric::new(executed, format!("{title} executed"), Statistic::Rate, executed)
+            .about("The share of the names given that ran at all."),
+    ]
+    .map(|metric| metric.family(family))
 }

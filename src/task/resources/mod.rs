@@ -9,6 +9,7 @@ mod names;
 mod prediction;
 pub mod shapes;
 mod sources;
+mod view;
 
 use super::Task;
 
@@ -17,6 +18,7 @@ pub const TASK: Task = Task {
     build: build::build,
     judge: judge::judge,
     metrics: metrics::metrics,
+    view: view::VIEW,
     baselines: baselines::baselines,
     // Covers `analysis` too.
     baselines_version: 2,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::names;
@@ -49,7 +49,7 @@ const BYTES: &Units = &[
 ];
 
 /// A key that is missing, or whose value makes no sense, is `None` or empty.
-#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Prediction {
     pub outcome: Option<Outcome>,
     pub exception_type: Option<String>,
@@ -63,6 +63,10 @@ pub struct Prediction {
 }
 
 impl Prediction {
+    pub fn lists(&self) -> [&[String]; 4] {
+        [&self.hot_methods_time, &self.hot_methods_alloc, &self.hot_lines_time, &self.hot_lines_alloc]
+    }
+
     /// Names come back in the form of the truth, each once.
     pub fn read(response: &str, files: &[File]) -> Result<Self, Unreadable> {
         let fields = last_answer(response, &KEYS, |fields| is_answer(fields).then(|| fields.clone()))?;

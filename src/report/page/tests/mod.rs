@@ -1,0 +1,171 @@
+mod browser;
+
+use std::io::Read;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::score::score;
+use crate::score::tests::fixture::{answer, build, line, method, truths};
+use crate::suite::{Answer, Exclusion, Item, Status};
+
+/// Breaks out of text, an attribute, a title, a comment and a script, if it is ever taken for markup.
+const MARKUP: &str =
+    r#""'></title></script><!--<script>ran = 1</script><img src="x.png" onerror="ran = 1">{{ 7 * 7 }}"#;
+
+/// Six items, with `MARKUP` in every text that a project, a model or a user supplies.
+fn marked_up(suite: &Suite) -> Vec<Item> {
+    let mut items = build(suite, &truths(1, 6), 2);
+    let template = suite.put_blob("Predict.\n{% for file in files %}{{ file.listing }}{% endfor %}").unwrap();
+    for item in &mut items {
+        item.prompt.templates = vec![("user".into(), template.clone())];
+        item.prompt.files[0].blob = suite.put_blob(&format!("# {MARKUP}\n# {}\n", item.id)).unwrap();
+        item.truth["warnings"] = json!([MARKUP]);
+        let mutant = json!({"path": MARKUP, "line": 1, "original": MARKUP, "mutated": MARKUP});
+        item.meta = json!({"test": MARKUP, "side": "before", "source": MARKUP, "mutant": mutant});
+    }
+    let mut record = suite.builds().unwrap().remove(0);
+    let id = suite.begin_build(&record).unwrap();
+    (record.source, record.warnings, record.complete) = (MARKUP.into(), vec![MARKUP.into()], false);
+    suite.update_build(id, &record).unwrap();
+    suite.add_items(id, &items).unwrap();
+    suite.add_exclusion(id, &Exclusion { name: MARKUP.into(), reason: MARKUP.into(), detail: MARKUP.into() }).unwrap();
+    let read = json!({"outcome": "error", "exception_type": "<img>", "wall_ms": 1, "hot_lines_time": [MARKUP]});
+    let answers = [
+        Answer { reasoning: Some(MARKUP.into()), ..Answer::new(Status::Answered, format!("{MARKUP}\n{read}")) },
+        Answer::new(Status::Answered, MARKUP.into()),
+        Answer::new(Status::ContextOverflow, MARKUP.into()),
+        Answer::new(Status::ProviderError, MARKUP.into()),
+    ];
+    let stored: Vec<_> =
+        items.iter().zip(answers).map(|(item, answer)| (item.prompt_digest.clone(), 0, answer)).collect();
+    suite.put_answers(&suite.register_model(MARKUP, &json!({}), "prompt").unwrap(), &stored).unwrap();
+    items
+}
+
+fn page_of(suite: &Suite, limits: Limits) -> Page {
+    Page::of(suite, &score(suite).unwrap(), limits).unwrap()
+}
+
+fn unpacked(page: &Page) -> Value {
+    let mut json = String::new();
+    let gzip = BASE64_STANDARD.decode(&page.items.packed).unwrap();
+    flate2::read::GzDecoder::new(&gzip[..]).read_to_string(&mut json).unwrap();
+    serde_json::from_str(&json).unwrap()
+}
+
+#[test]
+fn markup_from_outside_is_escaped_and_what_is_incomplete_is_said() {
+    let suite = Suite::in_memory().unwrap();
+    marked_up(&suite);
+    let html = page_of(&suite, Limits::USUAL).render().unwrap();
+    assert_eq!(["<script", "<img", "<!--"].map(|tag| html.matches(tag).count()), [2, 0, 0]);
+    for words in ["did not run to its end", "1 request to", "is scored on 3 of 6 items", "that fit every model"] {
+        assert!(html.contains(words), "{words}");
+    }
+}
+
+#[test]
+fn every_metric_is_explained_and_models_are_ranked_above_the_baselines() {
+    let suite = Suite::in_memory().unwrap();
+    let items = build(&suite, &truths(1, 8), 2);
+    for (name, text) in [("worse", r#"{"outcome": "passed"}"#), ("better", r#"{"outcome": "failed"}"#)] {
+        answer(&suite, name, json!({}), &items.iter().map(|item| (item, Status::Answered, text)).collect::<Vec<_>>());
+    }
+    let page = page_of(&suite, Limits::USUAL);
+    let html = page.render().unwrap();
+    for metric in &score(&suite).unwrap().tasks[0].metrics {
+        assert!(html.contains(&format!("<code>{}</code>", metric.name)), "{}", metric.name);
+        assert!(!metric.about.is_empty() && !metric.family.is_empty(), "{}", metric.name);
+    }
+    let rows = json!(page.tasks[0].boards)[0]["tables"][0]["rows"].take();
+    assert_eq!([0, 1, 2].map(|row| &rows[row]["name"]), ["better", "worse", "baseline/constant"]);
+    assert_eq!([0, 1, 6].map(|row| &rows[row]["cells"][0]["best"]), [true, false, false]);
+    assert_eq!(rows[6]["cells"][0]["value"], "1.00");
+}
+
+#[test]
+fn an_answer_is_marked_as_it_is_scored_and_plotted_where_it_belongs() {
+    let suite = Suite::in_memory().unwrap();
+    let truth = json!({
+        "test": "t", "outcome": "error", "exception_type": "KeyError", "failure_line": 3, "wall_ms": 1.0,
+        "peak_bytes": 50_000, "hot_methods_time": [{"name": method(0), "value": 0.75}, {"name": method(1), "value": 0.25}],
+        "hot_methods_alloc": [], "hot_lines_time": [{"name": line(0), "value": 1.0}], "hot_lines_alloc": [],
+        "unstable": [], "warnings": [],
+    });
+    let items = build(&suite, &[serde_json::from_value(truth).unwrap()], 1);
+    let text = json!({"outcome": "failed", "exception_type": "OSError", "failure_line": 3, "wall_ms": 0.01,
+                      "peak_bytes": 100_000, "hot_methods_time": [method(11), method(2), method(0)]});
+    answer(&suite, "m", json!({}), &[(&items[0], Status::Answered, &text.to_string())]);
+    let page = page_of(&suite, Limits::USUAL);
+    let sheet = unpacked(&page)["items"][0]["view"]["predictions"][0].take();
+    let words = |cell: &Value| format!("{} {}", cell["text"].as_str().unwrap(), cell["tone"].as_str().unwrap());
+    let cells: Vec<_> = sheet["cells"].as_array().unwrap().iter().map(words).collect();
+    let expected = "failed good, OSError bad, 3 good, 10 µs bad, 100 kB good, #3 good, – plain, – bad, – plain";
+    assert_eq!(cells.join(", "), expected);
+    let entries = &sheet["rankings"][0]["entries"];
+    assert_eq!([0, 1, 2].map(|n| words(&entries[n]["measured"])), ["did not run bad", "0 µs plain", "750 µs good"]);
+    assert_eq!(entries[2]["percent"], 75);
+    let figure = json!(page.tasks[0].plots[0]);
+    let tick = |label: &str| &figure["ticks"].as_array().unwrap().iter().find(|tick| tick[1] == label).unwrap()[0];
+    let dot = &figure["panels"][0]["dots"][0];
+    assert_eq!((&dot["x"], &dot["y"]), (tick("1 ms"), tick("10 µs")));
+}
+
+#[test]
+fn what_a_limit_leaves_out_is_named() {
+    let suite = Suite::in_memory().unwrap();
+    let items = build(&suite, &truths(1, 6), 2);
+    answer(&suite, "m", json!({}), &[(&items[0], Status::Answered, "αβγδεζηθ")]);
+    let page = page_of(&suite, Limits { items: 4, text_chars: 4, ..Limits::USUAL });
+    assert!(page.render().unwrap().contains("the first 4 of 6 items"));
+    let items = unpacked(&page)["items"].take();
+    let response = items[0]["answers"][0]["response"].as_str().unwrap();
+    assert!(response.starts_with("αβ\n\n[4 characters are left out") && response.ends_with("\nηθ"), "{response}");
+    assert_eq!(items.as_array().unwrap().len(), 4);
+    assert_eq!(page_of(&suite, Limits { bytes: 1, ..Limits::USUAL }).items.listed, 1);
+}
+
+#[test]
+fn writing_replaces_the_page_and_leaves_nothing_else_even_when_it_fails() {
+    let folder = tempfile::tempdir().unwrap();
+    let suite = Suite::create(folder.path()).unwrap();
+    build(&suite, &truths(1, 2), 2);
+    let (scores, path) = (score(&suite).unwrap(), folder.path().join(FILE_NAME));
+    std::fs::create_dir(&path).unwrap();
+    assert!(write(&suite, &scores).unwrap_err().to_string().starts_with("cannot write"));
+    std::fs::remove_dir(&path).unwrap();
+    std::fs::write(&path, "old").unwrap();
+    let usual = std::fs::metadata(&path).unwrap().permissions();
+    assert_eq!(write(&suite, &scores).unwrap(), path);
+    assert!(std::fs::read_to_string(&path).unwrap().starts_with("<!doctype html>"));
+    assert_eq!(std::fs::metadata(&path).unwrap().permissions(), usual);
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 2);
+}
+
+#[test]
+#[ignore = "needs Chromium"]
+fn in_a_browser_markup_stays_text_and_nothing_fails_or_is_fetched() {
+    let folder = tempfile::tempdir().unwrap();
+    let suite = Suite::create(folder.path()).unwrap();
+    let items = marked_up(&suite);
+    let address = format!("file://{}", write(&suite, &score(&suite).unwrap()).unwrap().display());
+    let mut browser = browser::Browser::open(&address);
+    let seen =
+        browser.evaluate(&format!("({})()", include_str!("tour.js").trim_end().trim_start_matches("export default")));
+
+    assert_eq!(seen["foreign"], 0);
+    assert_eq!(seen["title"], MARKUP);
+    assert_eq!(seen["tabs"][1], json!(["Outcome", ["Outcome"]]));
+    assert_eq!(seen["afterDot"], json!([1, MARKUP]));
+    assert_eq!(seen["items"].as_array().unwrap().len(), items.len());
+    for (item, seen) in items.iter().zip(seen["items"].as_array().unwrap()) {
+        let prompt = suite.messages(&item.prompt).unwrap().remove(0).content;
+        assert!(prompt.contains(MARKUP));
+        let answers = suite.answers(&item.prompt_digest).unwrap();
+        let texts = answers.iter().map(|(.., a)| a.reasoning.iter().chain([&a.response, &prompt]).collect::<Vec<_>>());
+        assert_eq!(*seen, json!(texts.collect::<Vec<_>>()));
+    }
+    assert_eq!(browser.complaints(), [&Value::Null; 0]);
+    assert_eq!(browser.requests(), [address]);
+}

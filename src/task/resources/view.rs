@@ -1,0 +1,203 @@
+//! The `resources` task in the report. Right and wrong come from the judge's observations, as the scores do.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result};
+use serde::Deserialize;
+
+use super::judge::{self, DEPTH, PEAK_FLOOR_BYTES, WALL_FLOOR_MS};
+use super::metrics::{self, RANKINGS};
+use super::prediction::Prediction;
+use super::shapes::{Meta, Side};
+use crate::record::{Hot, Labels};
+use crate::stats::Pair;
+use crate::suite::Item;
+use crate::task::Baseline;
+use crate::task::view::{Cell, Change, Entry, ItemView, Judged, Plot, Ranking, Sheet, Tone, View};
+
+/// As many as the prompt asks for.
+const ENTRIES: usize = 20;
+const NOTHING: &str = "–";
+const LEGEND: &str = "Time and memory are ticked when within a factor of two. The last four columns give the place at \
+                      which the answer lists the hottest entry, ticked when it is in the first five.";
+
+pub const VIEW: View = View {
+    about: "Given a project's code and one of its tests, and without running either, predict whether the test passes, \
+            how long it takes, how much memory it needs, and which methods and lines cost the most.",
+    baselines: &[
+        (Baseline::Constant, "Always “fails”, with the median time and memory"),
+        (Baseline::Random, "Guesses among the names in the prompt"),
+        (Baseline::Static, "Static analysis of the prompt's code"),
+        (Baseline::Rerun, "A second measurement: the ceiling"),
+        (Baseline::Oracle, "The truth, read like any answer"),
+    ],
+    plots: &[
+        Plot {
+            title: "Time",
+            observes: metrics::WALL,
+            format: milliseconds,
+            floor: WALL_FLOOR_MS,
+            metrics: &["wall_mae", "wall_spearman"],
+        },
+        Plot {
+            title: "Peak memory",
+            observes: metrics::MEMORY,
+            format: bytes,
+            floor: PEAK_FLOOR_BYTES,
+            metrics: &["memory_mae", "memory_spearman"],
+        },
+    ],
+    item,
+};
+
+fn item(item: &Item, answers: &[Judged]) -> Result<ItemView> {
+    let (truth, reference) = (judge::truth(item)?, judge::reference(item)?);
+    let meta = Meta::deserialize(&item.meta).context("its meta is damaged")?;
+    let table = |entries, format, executed| Table { entries, format, executed };
+    let tables = [
+        table(&truth.hot_methods_time, milliseconds as fn(f64) -> String, &reference.executed_methods),
+        table(&truth.hot_methods_alloc, bytes, &reference.executed_methods),
+        table(&truth.hot_lines_time, milliseconds, &reference.executed_lines),
+        table(&truth.hot_lines_alloc, bytes, &reference.executed_lines),
+    ];
+    let sheet = |answer: &Judged| {
+        let prediction = answer.prediction.map(Prediction::deserialize).transpose()?;
+        Ok(prediction.map(|prediction| predicted(&prediction, answer, &tables)))
+    };
+    let mut warnings = truth.warnings.clone();
+    if !truth.unstable.is_empty() {
+        warnings.push(format!("Not scored, because it did not repeat: {}.", truth.unstable.join(", ")));
+    }
+    let (side, mutant) = match meta.side {
+        Side::Before => ("changed code", meta.mutant),
+        Side::After => ("unchanged code", None),
+    };
+    let costs = [truth.wall_ms.map(milliseconds), truth.peak_bytes.map(|peak| bytes(peak as f64)), Some(side.into())];
+    let titles = RANKINGS.map(|ranking| ranking.title);
+    Ok(ItemView {
+        title: meta.test,
+        tag: Cell { text: truth.outcome.as_str().into(), tone: tone(Some(!truth.outcome.fails())) },
+        summary: costs.into_iter().flatten().collect::<Vec<_>>().join(" · "),
+        facts: vec![("Source", format!("{}, {side}", meta.source))],
+        change: mutant.map(|mutant| Change {
+            title: format!("{}:{} was changed. The prompt shows the new line, unmarked.", mutant.path, mutant.line),
+            removed: mutant.original,
+            added: mutant.mutated,
+        }),
+        warnings,
+        columns: [&["Outcome", "Exception", "Line", "Time", "Memory"][..], &titles].concat(),
+        rankings: titles.into(),
+        legend: LEGEND,
+        truth: measured(&truth, &tables),
+        predictions: answers.iter().map(sheet).collect::<Result<_>>()?,
+    })
+}
+
+fn measured(truth: &Labels, tables: &[Table; 4]) -> Sheet {
+    let values = [
+        Some(truth.outcome.as_str().into()),
+        truth.exception_type.clone(),
+        truth.failure_line.map(|line| line.to_string()),
+        truth.wall_ms.map(milliseconds),
+        truth.peak_bytes.map(|peak| bytes(peak as f64)),
+    ];
+    let places = tables.iter().map(|table| table.entries.first().map(|_| "#1".into()));
+    Sheet {
+        cells: values.into_iter().chain(places).map(|text| cell(text, None)).collect(),
+        rankings: tables.iter().map(|table| table.rank(table.entries.iter().map(|hot| &hot.name))).collect(),
+    }
+}
+
+fn predicted(prediction: &Prediction, answer: &Judged, tables: &[Table; 4]) -> Sheet {
+    let equal = |name| answer.observation(name).map(|pair| pair.truth == pair.predicted);
+    let near = |name| answer.observation(name).map(|pair: Pair| pair.is_within(metrics::TWOFOLD));
+    let mut cells = vec![
+        cell(prediction.outcome.map(|outcome| outcome.as_str().into()), equal(metrics::FAILURE)),
+        cell(prediction.exception_type.clone(), equal(metrics::EXCEPTION)),
+        cell(prediction.failure_line.map(|line| line.to_string()), equal(metrics::FAILURE_LINE)),
+        cell(prediction.wall_ms.map(milliseconds), near(metrics::WALL)),
+        cell(prediction.peak_bytes.map(bytes), near(metrics::MEMORY)),
+    ];
+    let mut rankings = Vec::new();
+    for ((table, names), ranking) in tables.iter().zip(prediction.lists()).zip(RANKINGS) {
+        let place = names.iter().position(|name| table.is_hottest(name));
+        cells.push(cell(place.map(|index| format!("#{}", index + 1)), equal(ranking.recall)));
+        rankings.push(table.rank(names.iter()));
+    }
+    Sheet { cells, rankings }
+}
+
+fn cell(text: Option<String>, is_right: Option<bool>) -> Cell {
+    Cell { text: text.unwrap_or(NOTHING.into()), tone: tone(is_right) }
+}
+
+fn tone(is_good: Option<bool>) -> Tone {
+    is_good.map_or(Tone::Plain, |is_good| if is_good { Tone::Good } else { Tone::Bad })
+}
+
+/// One measured ranking.
+struct Table<'a> {
+    entries: &'a Vec<Hot>,
+    format: fn(f64) -> String,
+    executed: &'a BTreeSet<String>,
+}
+
+impl Table<'_> {
+    fn value(&self, name: &str) -> Option<f64> {
+        self.entries.iter().find(|hot| hot.name == name).map(|hot| hot.value)
+    }
+
+    fn is_hottest(&self, name: &str) -> bool {
+        self.value(name).is_some_and(|value| value >= self.entries[0].value)
+    }
+
+    fn rank<'n>(&self, names: impl ExactSizeIterator<Item = &'n String>) -> Ranking {
+        let total: f64 = self.entries.iter().map(|hot| hot.value).sum();
+        let more = names.len().saturating_sub(ENTRIES);
+        let entry = |(index, name): (usize, &String)| {
+            let value = self.value(name);
+            let measured = match value {
+                Some(value) => {
+                    cell(Some((self.format)(value)), (index < DEPTH && self.is_hottest(name)).then_some(true))
+                }
+                None if self.executed.contains(name) => cell(Some((self.format)(0.0)), None),
+                None => cell(Some("did not run".into()), Some(false)),
+            };
+            Entry {
+                name: name.clone(),
+                measured,
+                percent: value.map_or(0, |value| (100.0 * value / total).round() as u8),
+            }
+        };
+        Ranking { entries: names.take(ENTRIES).enumerate().map(entry).collect(), more }
+    }
+}
+
+fn milliseconds(ms: f64) -> String {
+    with_unit(ms * 1000.0, &["µs", "ms", "s"])
+}
+
+fn bytes(bytes: f64) -> String {
+    with_unit(bytes, &["B", "kB", "MB", "GB", "TB"])
+}
+
+/// Three significant digits, in the largest unit that fits. Each unit is a thousand of the one before.
+fn with_unit(mut value: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while value >= 999.5 && unit + 1 < units.len() {
+        (value, unit) = (value / 1000.0, unit + 1);
+    }
+    format!("{} {}", format!("{value:.2e}").parse().unwrap_or(value), units[unit])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_quantity_has_three_digits_in_the_unit_that_fits() {
+        let times = [0.0, 0.01, 0.99951, 12.345, 3.6e6].map(milliseconds);
+        assert_eq!(times, ["0 µs", "10 µs", "1 ms", "12.3 ms", "3600 s"]);
+        assert_eq!([999.0, 10f64.powf(4.0), 1_234_567.0, 1e15].map(bytes), ["999 B", "10 kB", "1.23 MB", "1000 TB"]);
+    }
+}

@@ -1,0 +1,112 @@
+//! How a task appears in the report. A task fills these shapes with plain text, and the page knows only the shapes.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Baseline;
+use crate::stats::Pair;
+use crate::suite::Item;
+
+pub struct View {
+    /// What the task asks, for a reader who does not know foretrace.
+    pub about: &'static str,
+    /// How each baseline answers.
+    pub baselines: &'static [(Baseline, &'static str)],
+    pub plots: &'static [Plot],
+    /// Sets an item's truth beside each of its answers.
+    pub item: fn(&Item, &[Judged]) -> Result<ItemView>,
+}
+
+/// Predicted against measured, on log scales.
+pub struct Plot {
+    pub title: &'static str,
+    /// The observations that are its points. They hold base-10 logarithms.
+    pub observes: &'static str,
+    /// Writes a value with its unit.
+    pub format: fn(f64) -> String,
+    /// Values are raised to this, and an unreadable answer counts as this.
+    pub floor: f64,
+    /// The metrics that stand under each model's plot.
+    pub metrics: &'static [&'static str],
+}
+
+/// One answer as the judge saw it.
+#[derive(Debug, Clone, Copy)]
+pub struct Judged<'a> {
+    pub prediction: Option<&'a Value>,
+    pub observations: &'a [(&'static str, Pair)],
+}
+
+impl Judged<'_> {
+    pub fn observation(&self, name: &str) -> Option<Pair> {
+        self.observations.iter().find(|(observed, _)| *observed == name).map(|(_, pair)| *pair)
+    }
+}
+
+#[derive(Debug, Serialize)]
+pub struct ItemView {
+    pub title: String,
+    /// The class of the truth, in a word.
+    pub tag: Cell,
+    /// A few words more for the list of items.
+    pub summary: String,
+    /// Names and values.
+    pub facts: Vec<(&'static str, String)>,
+    pub change: Option<Change>,
+    pub warnings: Vec<String>,
+    /// The heads of every sheet's cells.
+    pub columns: Vec<&'static str>,
+    /// The heads of every sheet's rankings.
+    pub rankings: Vec<&'static str>,
+    /// How to read the cells.
+    pub legend: &'static str,
+    pub truth: Sheet,
+    /// One for each answer, in their order; `None` for one that could not be read.
+    pub predictions: Vec<Option<Sheet>>,
+}
+
+/// An edit that sets the item's code apart from the project's.
+#[derive(Debug, Serialize)]
+pub struct Change {
+    pub title: String,
+    pub removed: String,
+    pub added: String,
+}
+
+/// The truth, or one prediction of it.
+#[derive(Debug, Serialize)]
+pub struct Sheet {
+    pub cells: Vec<Cell>,
+    pub rankings: Vec<Ranking>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Cell {
+    pub text: String,
+    pub tone: Tone,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tone {
+    Plain,
+    Good,
+    Bad,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Ranking {
+    pub entries: Vec<Entry>,
+    /// How many entries after these are left out.
+    pub more: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Entry {
+    pub name: String,
+    /// What was measured for this name.
+    pub measured: Cell,
+    /// Its part of all that was measured, in percent.
+    pub percent: u8,
+}

@@ -1,6 +1,6 @@
 //! Servers that fail: what is tried again, what is left for the next command, and what stops this one.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::os::fd::AsRawFd;
 
@@ -130,4 +130,24 @@ fn a_port_that_only_hangs_up_is_soon_given_up() {
     let mut rig = Rig::new(0..3);
     rig.plan.patience.retries = 100;
     assert!(rig.refusal(&url).starts_with("cannot reach"));
+}
+
+#[test]
+fn a_server_that_has_replied_is_waited_for_when_it_goes_away() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}/v1", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (mut stream, _) = listener.accept().unwrap();
+        drop(listener);
+        let mut request = BufReader::new(stream.try_clone().unwrap());
+        request.skip_until(b'{').unwrap();
+        let body = r#"{"choices": [{"message": {"content": "last words"}}]}"#;
+        write!(stream, "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+        request.read_to_end(&mut Vec::new()).unwrap();
+    });
+    let mut rig = Rig::new(0..3);
+    rig.plan.patience.retries = 1;
+    assert!(rig.refusal(&url).starts_with("cannot reach"));
+    assert!(matches!(&rig.warnings()[..], [one] if one.contains("before retry 1 of 1, after: Connection refused")));
+    assert_eq!(rig.statuses(), [Status::Answered, Status::ProviderError]);
 }

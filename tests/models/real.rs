@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command};
 
+use base64::Engine;
 use serde_json::Value;
 
 use crate::common::{Desk, Output, wait_until};
@@ -55,6 +56,14 @@ fn stored_answers(desk: &Desk, suite: &str, model: &str) -> Vec<Value> {
     rows.map(|json| serde_json::from_str(&json.unwrap()).unwrap()).collect()
 }
 
+/// The answers that the page's script unpacks and shows.
+fn answers_on(page: &str) -> Vec<Value> {
+    let packed = page.split_once(r#"id="packed">"#).unwrap().1.split_once('<').unwrap().0;
+    let gzip = base64::prelude::BASE64_STANDARD.decode(packed).unwrap();
+    let unpacked: Value = serde_json::from_reader(flate2::read::GzDecoder::new(&gzip[..])).unwrap();
+    unpacked["items"].as_array().unwrap().iter().flat_map(|item| item["answers"].as_array().unwrap().clone()).collect()
+}
+
 /// Builds items whose prompts have more tokens than the server's context.
 fn build_long(desk: &Desk, suite: &str) {
     let numbers: Vec<_> = (0..5000).map(|number| number.to_string()).collect();
@@ -87,7 +96,11 @@ fn llama_cpp_answers_real_items_through_both_providers() {
     drop(server);
 
     let (short, long) = (desk.ok(&["score", "short", "--json"]), desk.ok(&["score", "long", "--json"]));
+    desk.ok(&["report", "short"]);
+    let page = std::fs::read_to_string(desk.path("short/report.html")).unwrap();
+    let shown = answers_on(&page);
     for model in MODELS {
+        assert!(page.replace("&#x2f;", "/").contains(model));
         assert_eq!(metric(&long, model, "context_overflow_rate").0, 1.0);
         assert_eq!(metric(&short, model, "context_overflow_rate"), (0.0, items));
         assert_eq!(metric(&short, model, "wall_mae").1, items);
@@ -97,6 +110,7 @@ fn llama_cpp_answers_real_items_through_both_providers() {
             let tokens = |field: &str| answer[field].as_u64().unwrap();
             assert!(tokens("input_tokens") > 500 && (1..=MAX_TOKENS).contains(&tokens("output_tokens")), "{answer}");
             assert!(answer["served_by"] == "smol" && answer["response"] != "", "{answer}");
+            assert!(shown.iter().any(|on| on["model"] == model && on["response"] == answer["response"]), "{answer}");
         }
     }
 }

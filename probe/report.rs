@@ -19,6 +19,8 @@ pub fn write(state: &State, out: &mut String) -> Result {
         ("preemptions", closed.own.preemptions - opened.own.preemptions),
         ("samples", window.samples),
         ("sampled_ns", window.sampled_ns),
+        ("other_events", window.other_events),
+        ("discounted_ns", (window.discounted_ticks as f64 * ns_per_tick) as u64),
     ] {
         write!(out, r#""{name}":{value},"#)?;
     }

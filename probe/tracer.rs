@@ -123,6 +123,8 @@ pub unsafe fn observe(event: Event) -> Option<usize> {
     if let Some(site) = position.site.filter(|_| window.open).map(|site| &mut sites.sites[site]) {
         site.ticks += now.saturating_sub(position.since);
         *(if event == Event::Line { &mut site.line_events } else { &mut site.call_events }) += 1;
+    } else {
+        window.other_events += u64::from(window.open);
     }
     let code = sites.project_code(memory, &frame);
     match (code, event) {
@@ -138,12 +140,16 @@ pub unsafe fn observe(event: Event) -> Option<usize> {
         }
     }
     position.since = if sites.first_looks == first_looks { now } else { os::ticks() };
+    window.discounted_ticks += if window.open { position.since.saturating_sub(now) } else { 0 };
     code
 }
 
 /// Takes the time since the calling thread's last event off its line, after slow work of the probe's own.
 pub fn discount() {
-    STATE.lock().threads.position((api().running_thread)()).since = os::ticks();
+    let State { threads, window, .. } = &mut *STATE.lock();
+    let now = os::ticks();
+    let since = core::mem::replace(&mut threads.position((api().running_thread)()).since, now);
+    window.discounted_ticks += if window.open { now.saturating_sub(since) } else { 0 };
 }
 
 /// Gives the hook to each thread that has none.

@@ -41,6 +41,9 @@ pub struct Window {
     pub peak_bytes: u64,
     pub samples: u64,
     pub sampled_ns: u64,
+    /// The tracer's events while a thread was in no project line, and the time that it took off the lines itself.
+    pub other_events: u64,
+    pub discounted_ticks: u64,
     /// Whether the test replaced the hook that the instrument depends on.
     pub displaced: bool,
 }
@@ -57,6 +60,8 @@ impl Window {
             peak_bytes: 0,
             samples: 0,
             sampled_ns: 0,
+            other_events: 0,
+            discounted_ticks: 0,
             displaced: false,
         }
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::overhead;
 use super::session::{FirstRun, Manner, Named, Session};
 use super::table::{Place, Rankings, Table, each_place, median, quantile};
-use crate::worker::{Ending, Instrument, Site};
+use crate::worker::{Ending, Instrument, Observed, Site};
 
 const NS_PER_MS: f64 = 1e6;
 /// A test is sampled from this length on. A shorter one would get too few samples, and is traced.
@@ -36,6 +36,7 @@ pub struct Lines {
 /// Runs with no instrument.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Wall {
+    /// Of the runs that count.
     pub runs_ns: Vec<f64>,
     pub resident_rise_bytes: u64,
     pub had_children: bool,
@@ -115,13 +116,19 @@ fn each(runs: &[Named], value: impl Fn(&Named) -> u64) -> Vec<f64> {
     runs.iter().map(|run| value(run) as f64).collect()
 }
 
+/// The runs that kept their processor throughout, if there are enough of them; a long test has none.
+fn undisturbed(runs: &[Named]) -> Vec<&Named> {
+    let calm: Vec<_> = runs.iter().filter(|run| run.observed.preemptions == 0).collect();
+    if calm.len() >= 3 { calm } else { runs.iter().collect() }
+}
+
 fn window_ns(runs: &[Named]) -> f64 {
     median(each(runs, |run| run.observed.wall_ns))
 }
 
 pub fn wall(session: &mut Session, first: &FirstRun, seed: u32) -> Result<Attempt<Wall>> {
     let summarise = |runs: &[Named]| Wall {
-        runs_ns: each(runs, |run| run.observed.wall_ns),
+        runs_ns: undisturbed(runs).iter().map(|run| run.observed.wall_ns as f64).collect(),
         resident_rise_bytes: median(each(runs, |run| run.observed.resident_rise_bytes)) as u64,
         had_children: runs.iter().any(|run| run.observed.had_children),
         crowded: median(each(runs, |run| run.observed.preemptions)) >= 1.0,
@@ -190,15 +197,20 @@ fn sampled_times(runs: &[Named], wall_ns: f64) -> Rankings {
 
 pub fn trace(session: &mut Session, first: &FirstRun, seed: u32, wall_ns: f64) -> Result<Attempt<Trace>> {
     let times = |runs: &[Named]| {
-        Rankings::of(runs, NS_PER_MS, |runs| {
+        Rankings::of(&undisturbed(runs), NS_PER_MS, |runs| {
             let medians = |value: fn(&Site) -> f64| {
                 let tables: Vec<Table> = runs.iter().map(|run| run.table(value)).collect();
                 each_place(&tables.iter().collect::<Vec<_>>(), median)
             };
             let events =
                 medians(|site| site.line_events as f64 + site.call_events as f64 * overhead::CALL_EVENT_WEIGHT);
-            let traced_ns = median(runs.iter().map(|run| run.observed.wall_ns as f64).collect());
-            overhead::subtract(&medians(|site| site.ns as f64), &events, traced_ns, wall_ns)
+            let usual =
+                |value: fn(&Observed) -> u64| median(runs.iter().map(|run| value(&run.observed) as f64).collect());
+            let traced = overhead::Traced {
+                ns: usual(|run| run.wall_ns.saturating_sub(run.discounted_ns)),
+                other_events: usual(|run| run.other_events) * overhead::CALL_EVENT_WEIGHT,
+            };
+            overhead::subtract(&medians(|site| site.ns as f64), &events, &traced, wall_ns)
         })
     };
     let enough = |runs: &[Named]| runs.len() >= 5 && times(runs).is_stable();

@@ -69,10 +69,7 @@ impl Labels {
         if wall.is_unstable() {
             let cause =
                 if wall.crowded { "the machine is busy: stop other work, or lower --jobs" } else { "it varies" };
-            self.distrust(
-                &["wall_ms"],
-                format!("the time did not settle in {} runs, because {cause}", wall.runs_ns.len()),
-            );
+            self.distrust(&["wall_ms"], format!("the time did not settle, because {cause}"));
         }
         if wall.had_children {
             let why =

@@ -206,6 +206,9 @@ pub struct Observed {
     pub samples: u64,
     /// The part of the window that the samples stand for.
     pub sampled_ns: u64,
+    /// The tracer's events outside project lines, and the time that it spent on first looks and gave to no line.
+    pub other_events: u64,
+    pub discounted_ns: u64,
     pub had_children: bool,
     /// Whether the test replaced the instrument's hook.
     pub displaced: bool,

@@ -1,0 +1,106 @@
+//! A test that misbehaves costs only itself, and gets either right labels or a warning.
+
+mod common;
+
+use std::collections::BTreeMap;
+
+use common::Desk;
+use serde_json::Value;
+
+const IMPORTS: &str = "import builtins, ctypes, os, signal, socket, subprocess, sys, threading, time, unittest\n\
+    from unittest import mock\n";
+
+/// Measures a unittest case for each name and body, in the order of the names, and gives their labels by name.
+fn measure(desk: &Desk, cases: &[(&str, &str)], options: &[&str]) -> BTreeMap<String, Value> {
+    let mut source = format!("{IMPORTS}class T(unittest.TestCase):\n");
+    for (name, body) in cases {
+        source += &format!("  def test_{name}(self):\n    {}\n", body.replace('\n', "\n    "));
+    }
+    desk.write(&[("project/test_it.py", &source)]);
+    let args = ["measure", "project", "--python", "python3", "--runner", "unittest", "--json", "--test", "test_it.py"];
+    let mut command = desk.command(&[&args, options].concat());
+    let output = common::Output::of(command.env("PLANTED_SECRET", "hunter2"));
+    assert_eq!(output.code, 0, "{}", output.stderr);
+    let name = |labels: &Value| labels["test"].as_str().unwrap().rsplit_once("::test_").unwrap().1.to_owned();
+    output.json_lines().into_iter().map(|labels| (name(&labels), labels)).collect()
+}
+
+#[track_caller]
+fn assert_ended(labels: &Value, outcome: &str, warning: &str) {
+    assert!(labels["outcome"] == outcome && labels["warnings"].to_string().contains(warning), "{labels:#}");
+}
+
+#[test]
+fn a_test_that_hangs_exits_segfaults_or_floods_costs_only_itself() {
+    let cases = [
+        ("a_hangs", "signal.signal(signal.SIGTERM, signal.SIG_IGN)\nwhile True: time.sleep(1)"),
+        ("b_exits", "os._exit(0)"),
+        ("c_segfaults", "ctypes.string_at(0)"),
+        ("d_floods", "while True: print('x' * 1000000)"),
+        ("e_kills_its_parent", "os.kill(os.getppid(), signal.SIGKILL)\ntime.sleep(60)"),
+        ("f_raises_system_exit", "sys.exit(3)"),
+        ("g_closes_every_file", "os.closerange(0, 1024)"),
+        ("h_is_fine", "bytearray(2000000)"),
+    ];
+    let labels = measure(&Desk::new(), &cases, &["--timeout", "5"]);
+    assert_ended(&labels["a_hangs"], "timeout", "5 s");
+    assert_ended(&labels["b_exits"], "crashed", "exited with code 0");
+    assert_ended(&labels["c_segfaults"], "crashed", "SIGSEGV");
+    assert_ended(&labels["d_floods"], "crashed", "more than the limit");
+    assert_ended(&labels["e_kills_its_parent"], "crashed", "SIGKILL");
+    assert_eq!(labels["f_raises_system_exit"]["exception_type"], "SystemExit");
+    assert_ended(&labels["g_closes_every_file"], "passed", "");
+    assert!(labels["h_is_fine"]["peak_bytes"].as_u64().unwrap() >= 2_000_000);
+}
+
+#[test]
+fn no_run_finds_what_another_left() {
+    let cases = [
+        ("a_makes_a_file", "open('made', 'x').close()\nopen(os.path.expanduser('~/made'), 'x').close()"),
+        ("b_changes_a_file", "assert open('data.txt').read() == 'kept'\nopen('data.txt', 'w').write('lost')"),
+        ("c_removes_a_file", "assert open('data.txt').read() == 'kept'\nos.unlink('data.txt')"),
+        ("d_changes_state", "assert not hasattr(sys, 'mark')\nsys.mark = 1\nos.chdir('/')"),
+    ];
+    let desk = Desk::new();
+    desk.write(&[("project/data.txt", "kept")]);
+    for labels in measure(&desk, &cases, &[]).values() {
+        assert!(labels["outcome"] == "passed" && labels["peak_bytes"].is_u64(), "{labels:#}");
+    }
+    assert_eq!(std::fs::read_to_string(desk.path("project/data.txt")).unwrap(), "kept");
+    assert_eq!(std::fs::read_dir(desk.path("project")).unwrap().count(), 2);
+}
+
+#[test]
+fn a_test_sees_a_variable_and_a_file_only_when_they_are_named() {
+    let desk = Desk::new();
+    desk.write(&[("private/key", "hunter2")]);
+    let key = desk.path("private/key");
+    let read = format!("assert open({key:?}).read() == 'hunter2'");
+    let cases = [("variable", "assert os.environ['PLANTED_SECRET'] == 'hunter2'"), ("file", &read)];
+    for labels in measure(&desk, &cases, &[]).values() {
+        assert_eq!(labels["outcome"], "error", "{labels:#}");
+    }
+    for labels in measure(&desk, &cases, &["--env", "PLANTED_SECRET", "--read", key.to_str().unwrap()]).values() {
+        assert_eq!(labels["outcome"], "passed", "{labels:#}");
+    }
+}
+
+#[test]
+fn a_test_that_fights_the_instruments_gets_right_labels_or_a_warning() {
+    let cases = [
+        (
+            "mocks",
+            "sleep = time.sleep\nfor name in ['time.time', 'time.monotonic', 'time.perf_counter', 'builtins.open']:\n  \
+             mock.patch(name, return_value=0).start()\nsleep(0.02)",
+        ),
+        ("forks", "child = os.fork()\nif child: os.waitpid(child, 0)"),
+        ("tracemalloc", "import tracemalloc\ntracemalloc.start()\nbytearray(1000000)"),
+        ("borrows_its_name", "exec(compile('def f(): bytearray(3000000)\\nf()', __file__, 'exec'), {})"),
+    ];
+    let labels = measure(&Desk::new(), &cases, &[]);
+    assert!(labels["mocks"]["wall_ms"].as_f64().unwrap() >= 20.0, "{:#}", labels["mocks"]);
+    assert_ended(&labels["forks"], "passed", "starts processes");
+    assert_ended(&labels["tracemalloc"], "passed", "replaces Python's allocator");
+    let top = &labels["borrows_its_name"]["hot_methods_alloc"][0];
+    assert!(top["name"] == "test_it.T.test_borrows_its_name" && top["value"].as_f64().unwrap() > 3e6, "{top}");
+}

@@ -1,7 +1,7 @@
 """The probe, as Python sees it."""
 
-from typing import Callable
 from types import CodeType
+from typing import Callable
 
 def add_file(device: int, inode: int, number: int, /) -> None:
     """Names a file of the project. Reports refer to it by its number."""

@@ -74,7 +74,9 @@ class Parent:
         with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
             shares_memory = any(line.split()[1] == "rw-s" for line in maps)
         has_threads = len(os.listdir("/proc/self/task")) > 1
-        return not (has_threads or shares_memory or _open_files() - self._own_files or processes.descendants(os.getpid()))
+        return not (
+            has_threads or shares_memory or _open_files() - self._own_files or processes.descendants(os.getpid())
+        )
 
 
 def _open_files() -> Set[Tuple[int, int]]:

@@ -2,7 +2,7 @@
 
 import os
 import signal
-from typing import Dict, List, Optional, Tuple
+from typing import Dict, List, Optional, Set, Tuple
 
 _PAGE = os.sysconf("SC_PAGE_SIZE")
 
@@ -29,7 +29,7 @@ def descendants(ancestor: int) -> Dict[int, int]:
 
 def end_all(spare: Optional[int] = None) -> int:
     """Kills and reaps every descendant but one, and counts them. The caller has adopted its orphans."""
-    ended = set()
+    ended: Set[int] = set()
     while True:
         doomed = [process for process in descendants(os.getpid()) if process != spare]
         if not doomed:

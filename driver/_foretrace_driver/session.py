@@ -63,7 +63,9 @@ class Session:
                 self.is_ready = True
                 return self._collection
             else:
-                raise StoppedError("crashed", "the interpreter stopped before the tests were loaded" + self._last_output())
+                raise StoppedError(
+                    "crashed", "the interpreter stopped before the tests were loaded" + self._last_output()
+                )
 
     def run(self, request: Json) -> Json:
         if request["test"] not in self._collection["tests"]:

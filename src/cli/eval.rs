@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::{ask, build, score};
+use super::{ask, build, say, score};
+use crate::report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,5 +29,6 @@ pub fn run(Args { out, json, asking, building }: Args) -> Result<()> {
     let asked = ask::ask(&suite, &asking);
     let scores = crate::score::score(&suite)?;
     score::print(&scores, json)?;
+    say(format_args!("The report is {}", report::write(&suite, &scores)?.display()));
     asked.and_then(|()| score::check_complete(&scores))
 }

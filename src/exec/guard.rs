@@ -84,3 +84,47 @@ fn leave_terminal() -> io::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const AMPLE: Duration = Duration::from_secs(600);
+
+    fn shell(script: &str) -> Command {
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", script]);
+        command
+    }
+
+    /// How the script ended, and all that it and its children printed before the last of them was gone.
+    fn heard(script: &str, limit: Duration) -> (io::Result<ExitStatus>, String) {
+        let ((reader, writer), mut command) = (io::pipe().unwrap(), shell(script));
+        command.stdout(writer);
+        (run(command, limit), io::read_to_string(reader).unwrap())
+    }
+
+    #[test]
+    fn a_program_has_no_input_and_its_status_and_streams_come_back() {
+        let output = output(shell("cat; echo out; echo err >&2; exit 3"), AMPLE).unwrap();
+        assert_eq!((output.status.code(), &*output.stdout, &*output.stderr), (Some(3), &b"out\n"[..], "err\n"));
+    }
+
+    #[test]
+    fn children_end_with_the_program_even_if_it_signals_its_group() {
+        let (status, printed) = heard("trap '' TERM; (sleep 30; echo survived) & kill 0; echo done", AMPLE);
+        assert!(status.unwrap().success());
+        assert_eq!(printed, "done\n");
+    }
+
+    #[test]
+    fn a_program_past_its_limit_is_killed_with_its_children() {
+        let (status, printed) = heard("(sleep 30; echo survived) & wait", Duration::from_millis(50));
+        assert_eq!((status.unwrap_err().kind(), &*printed), (io::ErrorKind::TimedOut, ""));
+    }
+
+    #[test]
+    fn a_missing_program_is_an_error() {
+        assert_eq!(run(Command::new("/no/such/program"), AMPLE).unwrap_err().kind(), io::ErrorKind::NotFound);
+    }
+}

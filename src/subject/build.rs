@@ -153,10 +153,21 @@ impl Build<'_> {
             pattern!(r"(?i)attribute 'build_editable'|'build_editable' hook|installed in editable mode")
                 .is_match(&failed.output);
         let approach = if lacks_editable { Approach::Regular } else { Approach::DependenciesOnly };
-        match Plan::of(self.project, manifests, approach) {
-            Ok(other) if other != *plan => installer.install(&other).map_err(|_| failed),
-            _ => Err(failed),
+        let works = |approach| {
+            let other = Plan::of(self.project, manifests, approach);
+            other.is_ok_and(|other| other != *plan && installer.install(&other).is_ok())
+        };
+        if works(approach) {
+            return Ok(());
         }
+        if !works(Approach::Frugal) {
+            return Err(failed);
+        }
+        (self.cache.notify)(Event::Warning(format!(
+            "the project's development requirements do not install, so only those that its tests import are; see {}",
+            installer.log.display()
+        )));
+        Ok(())
     }
 
     fn generated(&self, build_copy: &Path) -> Result<Generated> {

@@ -127,10 +127,10 @@ impl Remote {
             run(&["fetch", "--quiet", "--", "origin", revision]).map_err(|_| self.no_such_revision())?;
         }
         run(&["checkout", "--quiet", "--detach", &object, "--"]).map_err(|error| self.unreachable(&error))?;
-        if checkout.join(".gitmodules").exists() {
-            if let Err(error) = run(&["submodule", "--quiet", "update", "--init", "--recursive"]) {
-                (cache.notify)(Event::Warning(format!("a submodule of {self} is left out:{error}")));
-            }
+        if checkout.join(".gitmodules").exists()
+            && let Err(error) = run(&["submodule", "--quiet", "update", "--init", "--recursive"])
+        {
+            (cache.notify)(Event::Warning(format!("a submodule of {self} is left out:{error}")));
         }
         if let Some(tag) = nearest_tag(&checkout, variables) {
             fs::write(folder.join(TAG), tag)?;

@@ -8,6 +8,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
+use pep440_rs::Version;
 
 use super::indexes::Indexes;
 use super::interpreter::Interpreter;
@@ -20,6 +21,8 @@ use crate::exec::guard;
 const LIMIT: Duration = Duration::from_secs(2 * 3600);
 /// Older Pythons come with a pip that cannot install from `pyproject.toml`, and uv's helpers do not run on them.
 const FIRST_MODERN_MINOR: u64 = 8;
+/// The first pip with `--python`, which installs into an environment other than its own.
+const FIRST_PIP_FOR_OTHERS: [u64; 2] = [22, 3];
 /// They would send packages somewhere other than the new environment.
 const REDIRECTING: &[&str] = &[
     "PIP_TARGET",
@@ -42,6 +45,15 @@ pub struct Installer<'a> {
     pub variables: &'a Variables,
 }
 
+enum Tool {
+    Uv(PathBuf),
+    /// The pip of the interpreter that the environment is made from. That saves the seconds of installing another, and
+    /// works on Debian, whose Python cannot do so without a further package.
+    BasePip,
+    /// A pip inside the environment.
+    OwnPip,
+}
+
 /// A program's complaint.
 pub struct Failed {
     doing: &'static str,
@@ -56,16 +68,19 @@ impl Installer<'_> {
     /// `with_pip` matters for a setup command, whose `pip` would otherwise be another environment's.
     pub fn create(&self, with_pip: bool) -> Result<(), Failed> {
         let doing = "making a virtual environment";
-        let Some(uv) = self.uv() else {
-            let mut command = self.command(&self.base.executable);
-            command.args(["-I", "-m", "venv"]).arg(&self.venv);
-            self.run(doing, command)?;
-            return if self.base.minor() < FIRST_MODERN_MINOR { self.upgrade_pip() } else { Ok(()) };
-        };
-        let mut command = self.command(uv);
-        command.args(["venv", "--no-project", "--python"]).arg(&self.base.executable).arg(&self.venv);
-        command.current_dir(self.folder);
-        self.run(doing, command)?;
+        match self.tool() {
+            Tool::Uv(uv) => {
+                let mut command = self.command(uv);
+                command.args(["venv", "--no-project", "--python"]).arg(&self.base.executable).arg(&self.venv);
+                command.current_dir(self.folder);
+                self.run(doing, command)?;
+            }
+            Tool::BasePip => self.run(doing, self.venv_command(&["--without-pip"]))?,
+            Tool::OwnPip => {
+                self.run(doing, self.venv_command(&[]))?;
+                return if self.base.minor() < FIRST_MODERN_MINOR { self.upgrade_pip() } else { Ok(()) };
+            }
+        }
         if with_pip {
             let mut command = self.command(self.python());
             command.args(["-I", "-m", "ensurepip", "--default-pip"]);
@@ -82,7 +97,7 @@ impl Installer<'_> {
         }
         let mut command = self.install_command();
         let mut files = vec![("-r", "requirements.txt", plan.requirements.clone())];
-        if self.uv().is_some() {
+        if matches!(self.tool(), Tool::Uv(_)) {
             files.extend([
                 ("-c", "constraints.txt", plan.constraints.clone()),
                 ("--override", "urls.txt", plan.urls.clone()),
@@ -138,8 +153,23 @@ impl Installer<'_> {
         )
     }
 
-    fn uv(&self) -> Option<PathBuf> {
-        self.variables.which("uv").filter(|_| self.base.minor() >= FIRST_MODERN_MINOR)
+    fn tool(&self) -> Tool {
+        if self.base.minor() < FIRST_MODERN_MINOR {
+            return Tool::OwnPip;
+        }
+        let pip = self.base.packages.iter().find(|package| package.name == "pip");
+        let version = pip.and_then(|pip| pip.version.parse::<Version>().ok());
+        match self.variables.which("uv") {
+            Some(uv) => Tool::Uv(uv),
+            None if version.is_some_and(|version| version >= Version::new(FIRST_PIP_FOR_OTHERS)) => Tool::BasePip,
+            None => Tool::OwnPip,
+        }
+    }
+
+    fn venv_command(&self, options: &[&str]) -> Command {
+        let mut command = self.command(&self.base.executable);
+        command.args(["-I", "-m", "venv"]).args(options).arg(&self.venv);
+        command
     }
 
     fn upgrade_pip(&self) -> Result<(), Failed> {
@@ -148,17 +178,28 @@ impl Installer<'_> {
         self.run("installing pip", command)
     }
 
+    /// pip is isolated, or a `pip.py` or `logging.py` in the project would be imported.
     fn install_command(&self) -> Command {
-        let Some(uv) = self.uv() else {
-            let mut command = self.command(self.python());
-            // Isolated, or a `pip.py` or `logging.py` in the project would be imported.
-            command.args(["-I", "-m", "pip", "install"]);
-            return command;
-        };
-        let mut command = self.command(uv);
-        command.args(["pip", "install", "--compile-bytecode", "--python"]).arg(self.python());
-        command.args(Indexes::of_user(self.variables).no_index.then_some("--no-index"));
-        command
+        match self.tool() {
+            Tool::Uv(uv) => {
+                let mut command = self.command(uv);
+                command.args(["pip", "install", "--compile-bytecode", "--python"]).arg(self.python());
+                command.args(Indexes::of_user(self.variables).no_index.then_some("--no-index"));
+                command
+            }
+            Tool::BasePip => {
+                let mut command = self.command(&self.base.executable);
+                // Isolation would also hide a pip in the user's site folder.
+                command.args(self.base.user_base.is_none().then_some("-I"));
+                command.args(["-m", "pip", "--python"]).arg(self.python()).args(["install", "--compile"]);
+                command
+            }
+            Tool::OwnPip => {
+                let mut command = self.command(self.python());
+                command.args(["-I", "-m", "pip", "install", "--compile"]);
+                command
+            }
+        }
     }
 
     /// A command in the build copy, with the environment active.
@@ -174,6 +215,7 @@ impl Installer<'_> {
         command.envs(Indexes::for_pip(self.variables)).envs(Indexes::for_uv(self.variables)).envs([
             ("PIP_USER", "0"),
             ("PIP_NO_INPUT", "1"),
+            ("PIP_PROGRESS_BAR", "off"),
             ("PIP_DISABLE_PIP_VERSION_CHECK", "1"),
             ("GIT_TERMINAL_PROMPT", "0"),
             ("NO_COLOR", "1"),

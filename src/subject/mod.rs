@@ -26,6 +26,9 @@ mod test_needs;
 mod text;
 mod variables;
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -94,7 +97,7 @@ pub struct Environment {
     /// The value for `PYTHONUSERBASE`, if the user's site folder is in use: with another home it would not be found.
     pub user_base: Option<PathBuf>,
     pub has_pytest: bool,
-    /// Whether the installed packages have been compiled to bytecode.
+    /// Whether the standard library and the installed packages have been compiled to bytecode.
     pub has_bytecode: bool,
 }
 

@@ -34,7 +34,7 @@ pub struct Package {
     pub editable: bool,
 }
 
-/// How far to trust that the project builds in the usual way. Each is tried when the one before it fails.
+/// How far to trust that the project installs in the usual way. The others are tried when the first fails.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Approach {
     Editable,
@@ -42,6 +42,8 @@ pub enum Approach {
     Regular,
     /// Packages that name no build backend are not installed; what they depend on is.
     DependenciesOnly,
+    /// Of the lists for tox and for development, only what the tests visibly use.
+    Frugal,
 }
 
 impl Plan {
@@ -64,23 +66,24 @@ impl Plan {
             }
             let testing = declared(Purpose::Testing);
             let is_imported = |line: &Line| name_of(line).is_some_and(|name| needs.imports.contains(&name));
-            if testing.is_empty() {
-                for mut lines in [Reader::new(project, manifest).tox()?, development] {
-                    lines.retain(|line| is_imported(line) || !name_of(line).is_some_and(|name| is_tooling(&name)));
-                    optional.push((manifest, lines));
-                }
-            } else {
-                development
-                    .retain(|line| is_imported(line) || name_of(line).is_some_and(|name| needs.runner.contains(&name)));
-                lists.push((manifest, testing));
-                optional.push((manifest, development));
-            }
+            let is_needed =
+                |line: &Line| is_imported(line) || name_of(line).is_some_and(|name| needs.runner.contains(&name));
+            let may_help =
+                |line: &Line| approach != Approach::Frugal && !name_of(line).is_some_and(|name| is_tooling(&name));
+            let mut tox = Reader::new(project, manifest).tox()?;
+            tox.retain(|line| is_needed(line) || may_help(line));
+            development.retain(|line| is_needed(line) || (testing.is_empty() && may_help(line)));
+            lists.push((manifest, testing));
+            optional.extend([(manifest, tox), (manifest, development)]);
+            let mut extras = Reader::new(project, manifest).extras();
+            extras.retain(|line| name_of(line).is_some_and(|name| needs.required.contains(&name)));
+            optional.push((manifest, extras));
         }
         // What the project states for its tests must all hold. Lists that we fall back on only fill gaps.
         lists.into_iter().for_each(|(manifest, lines)| plan.add(lines, manifest, manifests, project));
-        let runner =
-            manifests.first().map(|root| (root, needs.runner.iter().cloned().map(Line::Requirement).collect()));
-        for (manifest, mut lines) in optional.into_iter().chain(runner) {
+        let undeclared = needs.undeclared().cloned().map(Line::Requirement);
+        let undeclared = manifests.first().map(|root| (root, undeclared.collect()));
+        for (manifest, mut lines) in optional.into_iter().chain(undeclared) {
             let known = plan.names();
             lines.retain(|line| !name_of(line).is_some_and(|name| known.contains(&name)));
             plan.add(lines, manifest, manifests, project);

@@ -133,6 +133,12 @@ impl<'a> Reader<'a> {
         Ok(self.lines)
     }
 
+    /// The requirements of all extras.
+    pub fn extras(mut self) -> Vec<Line> {
+        self.extra_names().iter().for_each(|name| self.extra(name));
+        self.lines
+    }
+
     /// Lists an extra's requirements where they can be read, and otherwise leaves the extra to the installer.
     pub fn extra(&mut self, name: &str) {
         let (manifest, wanted) = (self.manifest, canonical_name(name));

@@ -20,12 +20,48 @@ const PLUGIN_WORDS: &[(&str, &str)] = &[
     ("asyncio_mode", "pytest-asyncio"),
 ];
 
+/// Modules whose package has another name.
+const PACKAGE_OF_MODULE: &[(&str, &str)] = &[
+    ("attr", "attrs"),
+    ("bs4", "beautifulsoup4"),
+    ("dateutil", "python-dateutil"),
+    ("pil", "pillow"),
+    ("sklearn", "scikit-learn"),
+    ("yaml", "pyyaml"),
+];
+/// The only packages that are installed on the strength of an import. Any other name might be a stranger's on the index.
+const WELL_KNOWN: &[&str] = &[
+    "attrs",
+    "freezegun",
+    "hypothesis",
+    "mock",
+    "numpy",
+    "packaging",
+    "parameterized",
+    "pretend",
+    "pyfakefs",
+    "pytest-asyncio",
+    "pytest-mock",
+    "python-dateutil",
+    "pytz",
+    "pyyaml",
+    "requests",
+    "requests-mock",
+    "responses",
+    "setuptools",
+    "six",
+    "testfixtures",
+    "typing-extensions",
+];
+
 #[derive(Debug, Default)]
 pub struct TestNeeds {
     /// pytest and its plugins, or nothing if unittest can run the tests.
     pub runner: BTreeSet<String>,
     /// The top-level modules that tests import, written as package names.
     pub imports: BTreeSet<String>,
+    /// The packages that some test file cannot do without, among the names of standard modules.
+    pub required: BTreeSet<String>,
 }
 
 impl TestNeeds {
@@ -45,9 +81,7 @@ impl TestNeeds {
             let is_conftest = Path::new(path).ends_with("conftest.py");
             if holds_tests || is_conftest || pattern!(r"(^|/)tests?/").is_match(path) {
                 let code = project.text(path).unwrap_or_default();
-                needs
-                    .imports
-                    .extend(captured(pattern!(r"(?m)^[ \t]*(?:import|from)[ \t]+(\w+)"), &code).map(canonical_name));
+                needs.read_imports(&code);
                 needs_pytest |= is_conftest || (holds_tests && has_plain_tests(&code));
                 needs_pytest |= pattern!(r"(?m)^import[ \t][^#\n]*\bpytest\b").is_match(&code);
             }
@@ -55,8 +89,40 @@ impl TestNeeds {
         if needs_pytest || needs.imports.contains("pytest") {
             needs.runner.insert("pytest".into());
         }
+        let own: BTreeSet<String> = project.files().filter_map(|(path, _)| top_module(project, path)).collect();
+        needs.required.retain(|name| !own.contains(name));
         needs
     }
+
+    /// What is safe to install even if the project names it nowhere.
+    pub fn undeclared(&self) -> impl Iterator<Item = &String> {
+        self.runner.iter().chain(self.required.iter().filter(|name| WELL_KNOWN.contains(&name.as_str())))
+    }
+
+    fn read_imports(&mut self, code: &str) {
+        self.imports.extend(captured(pattern!(r"(?m)^[ \t]*(?:import|from)[ \t]+(\w+)"), code).map(package_of));
+        // An indented import may be one that the tests try and can do without.
+        let unconditional = captured(pattern!(r"(?m)^(?:import|from)[ \t]+(\w+)"), code).map(package_of);
+        self.required.extend(unconditional);
+        if pattern!(r"def test\w*\([^)]*\bmocker\b").is_match(code) {
+            self.required.insert("pytest-mock".into());
+        }
+        if code.contains("pytest.mark.asyncio") {
+            self.required.insert("pytest-asyncio".into());
+        }
+    }
+}
+
+fn package_of(module: &str) -> String {
+    let name = canonical_name(module);
+    PACKAGE_OF_MODULE.iter().find(|(module, _)| *module == name).map_or(name, |(_, package)| (*package).into())
+}
+
+/// The package's name for a file that is imported with no package before it.
+fn top_module(project: &Listing, path: &str) -> Option<String> {
+    let module = Path::new(path.strip_suffix("/__init__.py").or_else(|| path.strip_suffix(".py"))?);
+    let is_top = !project.has(module.with_file_name("__init__.py"));
+    is_top.then(|| Some(package_of(module.file_name()?.to_str()?)))?
 }
 
 /// Tests that unittest would not find. A class with no base may also be a mixin of its test cases.

@@ -1,6 +1,6 @@
 //! Small readers of text that several parts share: configuration files, patterns, and what programs print.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use regex::Regex;
 
@@ -70,7 +70,8 @@ pub fn without_credentials(text: &str) -> String {
 pub fn last_words(output: &str) -> String {
     let noise = pattern!(
         r"(?x)^(\[notice\]|Collecting\ |Downloading\ |Using\ |Requirement\ already|Looking\ in|Obtaining\ |Cloning\ into
-        |note:\ This\ (error|is\ an)|hint:\ (See\ above|This\ usually|Build\ failures)|File\ \x22|[\^~\ ]+$|\[(end\ of|\d+\ lines)
+        |Resolved\ \d|Building\ \S+\ @|Building\ wheels\ for|\[std(out|err)\]$|Traceback\ \(|\W+\[\d+\ lines
+        |note:\ This\ (error|is\ an)|hint:\ (See\ above|This\ usually|Build\ failures)|File\ \x22|[\^~\ ]+$|\[end\ of
         |.*:\ (started|finished\ with\ status.*)$|error:\ subprocess-exited|.\ exit\ code|.*See\ above\ for\ output|$)"
     );
     let mut after_frame = false;
@@ -80,7 +81,8 @@ pub fn last_words(output: &str) -> String {
         after_frame = line.starts_with("File \"");
         !is_code && !noise.is_match(line)
     });
-    let lines: Vec<&str> = lines.collect();
+    let mut seen = BTreeSet::new();
+    let lines: Vec<&str> = lines.filter(|line| seen.insert(*line)).collect();
     let shown = lines.iter().skip(lines.len().saturating_sub(SHOWN_LINES));
     shown
         .map(|line| format!("\n    {}", without_credentials(line).chars().take(SHOWN_CHARACTERS).collect::<String>()))

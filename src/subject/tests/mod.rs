@@ -1,0 +1,11 @@
+//! Tests of `prepare` on real folders, repositories, indexes and installers, all of which the tests set up themselves.
+
+mod builds;
+mod caching;
+mod folders;
+mod interpreters;
+mod plans;
+mod readers;
+mod releases;
+mod repositories;
+mod rig;

@@ -1,4 +1,4 @@
-"""A build backend that needs nothing from an index. `package.json` beside the project's metadata describes the wheel."""
+"""A build backend that needs nothing from an index. `package.json` describes the wheel."""
 
 import json
 import os

@@ -1,6 +1,7 @@
 //! Parses the command line, runs the command, and turns an error into advice and an exit code.
 
 mod cli;
+mod dataset;
 mod digest;
 mod error;
 mod event;
@@ -8,6 +9,7 @@ mod exec;
 mod model;
 mod record;
 mod report;
+mod runner;
 mod score;
 mod stats;
 mod subject;

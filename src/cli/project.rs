@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use crate::error::usage;
 use crate::event::{Event, Notify};
+use crate::runner::Runner;
 use crate::subject;
-use crate::worker::{self, Host, Runner};
+use crate::worker::{self, Host};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Running the tests")]

@@ -8,8 +8,9 @@ use anyhow::Result;
 use super::{Lab, file_of};
 use crate::digest::Digest;
 use crate::error::{failure, usage};
+use crate::runner::Runner;
 use crate::syntax;
-use crate::worker::{Collection, Ending, Runner, Worker};
+use crate::worker::{Collection, Ending, Worker};
 
 pub struct Discovered {
     /// Sorted, whatever order a plugin gave them.
@@ -114,7 +115,9 @@ impl Lab<'_> {
 
     fn runner_advice(&self) -> &'static str {
         match self.host.runner {
-            Runner::Pytest => "Name the folder that holds the project and its tests, or a test file with --test.",
+            Runner::Pytest | Runner::Django | Runner::Sympy => {
+                "Name the folder that holds the project and its tests, or a test file with --test."
+            }
             Runner::Unittest => {
                 "It looks for TestCase classes in files named test*.py. Plain test functions need pytest in the environment."
             }

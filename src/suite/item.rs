@@ -49,6 +49,9 @@ pub struct Build {
     /// False until the command has run to its end.
     pub complete: bool,
     pub warnings: Vec<String>,
+    /// The `--preset` that chose the items.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub preset: Option<String>,
 }
 
 /// The machine that measured, as a prompt describes it.

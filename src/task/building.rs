@@ -63,6 +63,7 @@ impl<'a> Builder<'a> {
             foretrace_version: env!("CARGO_PKG_VERSION").to_owned(),
             complete: false,
             warnings: host.sandbox.missing(),
+            preset: None,
         };
         Ok(Self { lab, request, notify, id: lab.suite.begin_build(&build)?, build, summary: Summary::default() })
     }

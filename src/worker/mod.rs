@@ -15,12 +15,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use local::Process;
-pub use protocol::{CodeName, Collection, Ending, Instrument, Observed, Outcome, RunRequest, Runner, Site};
+pub use protocol::{CodeName, Collection, Ending, Instrument, Observed, Outcome, RunRequest, Site};
 use protocol::{Request, RunReply, Stray};
 
 use crate::digest::Digest;
 use crate::error::{failure, usage};
 use crate::exec::sandbox::Sandbox;
+use crate::runner::Runner;
 use crate::subject::Subject;
 
 /// How the user wants tests to be run.

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::runner::Runner;
+
 /// No honest reply comes near this; a damaged length must not exhaust memory.
 const LARGEST_FRAME: u32 = 1 << 30;
 
@@ -47,22 +49,6 @@ pub struct Hello<'a> {
 #[derive(Deserialize)]
 pub struct Welcome {
     pub probe_reads_frames: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Runner {
-    Pytest,
-    Unittest,
-}
-
-impl Runner {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Pytest => "pytest",
-            Self::Unittest => "unittest",
-        }
-    }
 }
 
 #[derive(Serialize)]

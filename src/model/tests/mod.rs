@@ -100,6 +100,7 @@ impl Rig {
             machine: Machine { processor: String::new(), loop_ns: 1.0 },
             foretrace_version: String::new(),
             complete: true,
+            preset: None,
             warnings: Vec::new(),
         };
         let item = |(question, id): (String, u32)| {

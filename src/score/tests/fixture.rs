@@ -85,7 +85,14 @@ pub fn build(suite: &Suite, truths: &[Labels], group_size: usize) -> Vec<Item> {
         prompt: prompt.clone(),
         prompt_digest: Digest::of(n.to_string()),
         truth: json!(truth),
-        meta: json!(Meta { test: truth.test.clone(), side: Side::After, source: "pkg".into(), mutant: None }),
+        meta: json!(Meta {
+            test: truth.test.clone(),
+            side: Side::After,
+            source: "pkg".into(),
+            instance_id: None,
+            repo: None,
+            mutant: None
+        }),
         reference: json!(Reference {
             rerun: Labels { wall_ms: truth.wall_ms.map(|ms| ms * 10.0), ..truth.clone() },
             executed_methods: (0..RAN).map(method).collect(),
@@ -102,6 +109,7 @@ pub fn build(suite: &Suite, truths: &[Labels], group_size: usize) -> Vec<Item> {
         machine: Machine { processor: "any".into(), loop_ns: 30.0 },
         foretrace_version: "0".into(),
         complete: true,
+        preset: None,
         warnings: Vec::new(),
     };
     suite.add_items(suite.begin_build(&build).unwrap(), &items).unwrap();

@@ -21,6 +21,11 @@ pub struct Meta {
     pub test: String,
     pub side: Side,
     pub source: String,
+    /// The instance or the commit whose fix lies between the sides, and its repository.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance_id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repo: Option<String>,
     /// The change that makes the `before` side.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mutant: Option<Mutant>,

@@ -188,6 +188,8 @@ impl<'a> Maker<'a> {
                 test: test.to_owned(),
                 side: if side.mutant.is_some() { Side::Before } else { Side::After },
                 source: subject.source.clone(),
+                instance_id: None,
+                repo: None,
                 mutant: side.mutant.clone(),
             };
             let question = (&subject.tree.digest, &subject.environment.version, test, &side.mutant);

@@ -1,0 +1,25 @@
+//! The test runners. Each has an adapter of the same name in `driver/_foretrace_driver/runners`.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Runner {
+    Pytest,
+    Unittest,
+    /// The `tests/runtests.py` of Django's own repository
+    Django,
+    /// The `bin/test` of SymPy's own repository
+    Sympy,
+}
+
+impl Runner {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pytest => "pytest",
+            Self::Unittest => "unittest",
+            Self::Django => "django",
+            Self::Sympy => "sympy",
+        }
+    }
+}

@@ -12,7 +12,7 @@ import stat
 import sys
 import traceback
 from os import _exit, fork, read, waitpid, write  # Bound now: gevent and mocks replace them in `os`.
-from typing import List, Set, Tuple
+from typing import Dict, List, NamedTuple, Optional, Set, Tuple
 
 import _foretrace
 
@@ -23,13 +23,22 @@ from .settings import Json, Settings, read_json, write_json
 _MEGABYTE = 1 << 20
 
 
+class Scope(NamedTuple):
+    """What a fork parent imports: these paths, or everything if there are none."""
+
+    paths: List[str]
+    ignored: List[str]
+    # No test will run, so what only runs need, such as a database, can be left out.
+    only_lists: bool
+
+
 class Parent:
     """What a runner's adapter is given. It reports what it collects, and then calls `serve`."""
 
-    def __init__(self, settings: Settings, paths: List[str], ignored: List[str], orders: int, news: int) -> None:
+    def __init__(self, settings: Settings, scope: Scope, orders: int, news: int) -> None:
         self.settings = settings
-        self.paths = paths
-        self.ignored = ignored
+        self.paths, self.ignored, self.only_lists = scope
+        self.has_served = False
         self.problems: List[Json] = []
         self._orders = orders
         self._news = news
@@ -49,11 +58,15 @@ class Parent:
     def import_skipped(self, file: str) -> None:
         self.problems.append({"outcome": "skipped", "file": file})
 
-    def serve(self, tests: List[str], others: List[str]) -> Run:
-        """Returns once in each run's process. `others` are what the runner found that is no test function."""
+    def serve(self, tests: List[str], others: List[str], descriptions: Optional[Dict[str, str]] = None) -> Run:
+        """Returns once in each run's process.
+
+        `others` are what the runner found that is no test function. A description is a test's name in its log.
+        """
+        self.has_served = True
         stray = checks.stray_module(self.settings)
         collection = {"tests": tests, "others": others, "problems": self.problems, "stray": stray}
-        write_json(self.settings.collection, collection)
+        write_json(self.settings.collection, dict(collection, descriptions=descriptions or {}))
         forkable = self._is_forkable()
         pages = _pages_in_use() if forkable else []
         gc.collect()
@@ -109,7 +122,7 @@ def _pages_in_use() -> List[Tuple[int, int, bool]]:
     return pages
 
 
-def live(settings: Settings, paths: List[str], ignored: List[str], orders: int, news: int) -> None:
+def live(settings: Settings, scope: Scope, orders: int, news: int) -> None:
     """The whole life of a fork parent and its runs. It does not return."""
     try:
         os.setpgid(0, 0)
@@ -127,7 +140,7 @@ def live(settings: Settings, paths: List[str], ignored: List[str], orders: int, 
                 status = os.stat(source_file)
                 _foretrace.add_file(status.st_dev, status.st_ino, number)
         random.seed(0)
-        runners.adapter(settings).drive(Parent(settings, paths, ignored, orders, news))
+        runners.adapter(settings).drive(Parent(settings, scope, orders, news))
     except BaseException:
         traceback.print_exc()
     finally:

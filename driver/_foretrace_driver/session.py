@@ -3,7 +3,7 @@
 import os
 import select
 import time
-from typing import List, Optional
+from typing import Optional
 
 from . import parent, processes, scratch
 from .settings import Json, Settings, read_json, write_json
@@ -24,9 +24,8 @@ class StoppedError(Exception):
 
 
 class Session:
-    def __init__(self, settings: Settings, paths: List[str], ignored: List[str]) -> None:
+    def __init__(self, settings: Settings, scope: parent.Scope) -> None:
         self.settings = settings
-        self.paths = paths
         self.is_ready = False
         # The file that the runner is importing.
         self.collecting: Optional[str] = None
@@ -41,7 +40,7 @@ class Session:
         if self._parent == 0:
             os.close(self._orders)
             os.close(self._news)
-            parent.live(settings, paths, ignored, orders, news)
+            parent.live(settings, scope, orders, news)
         os.close(orders)
         os.close(news)
 

@@ -5,11 +5,12 @@ import os
 import struct
 import sys
 import time
-from typing import Dict, List, Optional
+from typing import Dict, List, Optional, Tuple
 
 import _foretrace
 
 from . import checks, processes, runners, scratch
+from .parent import Scope
 from .session import HostGoneError, Session, StoppedError
 from .settings import Json, Settings
 
@@ -23,6 +24,7 @@ class Supervisor:
         self.settings = settings
         self.clean = scratch.snapshot(settings)
         self.session: Optional[Session] = None
+        self.imported: Optional[Tuple[str, int, Dict[str, str]]] = None
         # None while it is unknown which edits the files hold.
         self.edits: Optional[Dict[str, str]] = {}
         self.undo: Dict[str, str] = {}
@@ -59,7 +61,7 @@ class Supervisor:
         problems: List[Json] = []
         while True:
             self.reset({})
-            self.session = Session(self.settings, request["paths"], [problem["file"] for problem in problems])
+            self.session = Session(self.settings, Scope(request["paths"], [p["file"] for p in problems], True))
             try:
                 collection = self.session.collect(request["timeout"])
             except StoppedError as stop:
@@ -74,12 +76,15 @@ class Supervisor:
                 self.session.close()
 
     def run(self, request: Json) -> Json:
-        paths = [request["test"].partition("::")[0]]
+        file = request["test"].partition("::")[0]
+        # Another seed is an independent measurement, which shares not even the import.
+        wanted = (file, request["seed"], request["edits"])
         try:
             session = self.session
-            if session is None or not session.is_ready or session.paths != paths or self.edits != request["edits"]:
+            if session is None or not session.is_ready or self.imported != wanted:
                 self.reset(request["edits"])
-                session = self.session = Session(self.settings, paths, [])
+                session = self.session = Session(self.settings, Scope([file], [], False))
+                self.imported = wanted
                 session.collect(request["import_timeout"])
             return session.run(request)
         except StoppedError as stop:

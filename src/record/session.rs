@@ -105,7 +105,7 @@ impl<'a, 'w> Session<'a, 'w> {
     /// A further run. One that ends in another way than the first gives that ending instead.
     pub(super) fn repeat(&mut self, first: &FirstRun, manner: Manner) -> Result<Result<Named, Ending>> {
         if !self.warm {
-            self.run_once(Manner::untimed(Instrument::None, 0), None)?;
+            self.run_once(Manner::untimed(Instrument::None, manner.seed), None)?;
         }
         loop {
             let (ending, observed) = self.run_once(manner, None)?;

@@ -25,6 +25,8 @@ pub const FILES: &[(&str, &[u8])] = driver_files![
     "_foretrace_driver/settings.py",
     "_foretrace_driver/supervisor.py",
     "_foretrace_driver/runners/__init__.py",
+    "_foretrace_driver/runners/for_django.py",
     "_foretrace_driver/runners/for_pytest.py",
+    "_foretrace_driver/runners/for_sympy.py",
     "_foretrace_driver/runners/for_unittest.py",
 ];

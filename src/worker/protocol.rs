@@ -152,6 +152,9 @@ pub struct Collection {
     pub tests: Vec<String>,
     /// Doctests and plugins' checks.
     pub others: Vec<String>,
+    /// The first line of a test's docstring, by which unittest's log names it.
+    #[serde(default)]
+    pub descriptions: BTreeMap<String, String>,
     pub problems: Vec<ImportProblem>,
     pub stray: Option<Stray>,
 }

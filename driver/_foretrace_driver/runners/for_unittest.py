@@ -82,12 +82,26 @@ def _import(root: str, file: str) -> ModuleType:
     return importlib.import_module(name)
 
 
-def _cases(suite: Any) -> Iterator[unittest.TestCase]:
+def cases(suite: Any) -> Iterator[unittest.TestCase]:
     if isinstance(suite, unittest.TestCase):
         yield suite
     else:
         for inner in suite:
-            yield from _cases(inner)
+            yield from cases(inner)
+
+
+def is_made_up(case: unittest.TestCase) -> bool:
+    """Whether the standard library made the case, as it does for a doctest."""
+    return type(case).__module__.partition(".")[0] in ("doctest", "unittest")
+
+
+def serve(parent: "Parent", tests: Dict[str, unittest.TestCase], others: List[str]) -> None:
+    """Does not return."""
+    descriptions = {name: case.shortDescription() for name, case in tests.items()}
+    run = parent.serve(list(tests), others, {name: text for name, text in descriptions.items() if text})
+    # The suite sets up the case's class and module.
+    unittest.TestSuite([tests[run.test]]).run(Result(run))
+    run.finish()
 
 
 def drive(parent: "Parent") -> None:
@@ -97,19 +111,15 @@ def drive(parent: "Parent") -> None:
     for file in _test_files(parent):
         parent.collecting(file)
         try:
-            cases = list(_cases(unittest.TestLoader().loadTestsFromModule(_import(parent.settings.root, file))))
+            found = list(cases(unittest.TestLoader().loadTestsFromModule(_import(parent.settings.root, file))))
         except unittest.SkipTest:
             parent.import_skipped(file)
         except (Exception, SystemExit) as error:
             parent.import_failed(file, error)
         else:
-            for case in cases:
-                kind = type(case)
-                if kind.__module__.partition(".")[0] in ("doctest", "unittest"):
+            for case in found:
+                if is_made_up(case):
                     others.append(file + "::" + case.id())
                 else:
-                    tests.setdefault("::".join([file, kind.__name__, case._testMethodName]), case)
-    run = parent.serve(list(tests), others)
-    # The suite sets up the case's class and module.
-    unittest.TestSuite([tests[run.test]]).run(Result(run))
-    run.finish()
+                    tests.setdefault("::".join([file, type(case).__name__, case._testMethodName]), case)
+    serve(parent, tests, others)

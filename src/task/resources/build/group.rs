@@ -173,7 +173,6 @@ impl<'a> Maker<'a> {
         let name = format!("{}:{}", subject.name, order::function_of(test));
         let mut members = Vec::new();
         for (side, prompt) in sides.iter().zip(prompts) {
-            // Another side ran in between, so this measurement also has an import of its own.
             let rerun = Session::new(lab, worker, test, &side.edits).measure(1)?.labels;
             if let Some(refusal) = flaky(&rerun) {
                 return Ok(Err(refusal));

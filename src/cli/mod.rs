@@ -7,6 +7,7 @@ mod export;
 mod import;
 mod measure;
 mod output;
+mod plan;
 mod progress;
 mod project;
 mod report;

@@ -1,5 +1,7 @@
 //! Errors that tell the user what went wrong and what to do next.
 
+use std::io::ErrorKind;
+
 /// An error with advice. `main` finds it anywhere in an error's chain.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
@@ -9,18 +11,39 @@ pub struct Problem {
     pub hint: String,
     /// 1 for work that failed or is incomplete, 2 for wrong usage or unreadable input.
     pub exit_code: u8,
+    fatal: bool,
 }
 
 /// Wrong usage or unreadable input: repeating the command cannot help.
 pub fn usage(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
-    problem(message.into(), hint.into(), 2)
+    Problem { message: message.into(), hint: hint.into(), exit_code: 2, fatal: false }.into()
 }
 
 /// Work that failed or is incomplete.
 pub fn failure(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
-    problem(message.into(), hint.into(), 1)
+    Problem { message: message.into(), hint: hint.into(), exit_code: 1, fatal: false }.into()
 }
 
-fn problem(message: String, hint: String, exit_code: u8) -> anyhow::Error {
-    anyhow::Error::new(Problem { message, hint, exit_code })
+/// A failure that all further work would share, such as a cache that cannot be used.
+pub fn fatal(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Error {
+    Problem { message: message.into(), hint: hint.into(), exit_code: 1, fatal: true }.into()
+}
+
+/// Whether the whole command must stop, where another error would cost only one instance.
+pub fn is_fatal(error: &anyhow::Error) -> bool {
+    error.chain().any(|cause| {
+        let io = cause.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
+        let sqlite = cause.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
+        cause.downcast_ref::<Problem>().is_some_and(|problem| problem.fatal)
+            || matches!(io, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+            || sqlite == Some(rusqlite::ErrorCode::DiskFull)
+            || says_disk_is_full(&cause.to_string())
+    })
+}
+
+/// Of other programs, and of errors that were put into a message, only the words are left.
+pub fn says_disk_is_full(text: &str) -> bool {
+    ["No space left on device", "Disk quota exceeded", "database or disk is full"]
+        .iter()
+        .any(|words| text.contains(words))
 }

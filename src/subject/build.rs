@@ -117,7 +117,8 @@ impl Build<'_> {
             base,
             variables: self.variables,
         };
-        self.fill(&installer, manifests, plan).map_err(|failed| installer.explain(&failed))?;
+        let advice = "Name a working environment with --python, or finish this one with --setup.";
+        self.fill(&installer, manifests, plan).map_err(|failed| installer.explain(&failed, advice))?;
         let sites = Interpreter::inspect(&installer.python(), self.variables)?.sites;
         for site in sites.iter().filter(|site| site.starts_with(folder)) {
             relocation::relocate(site, &build_copy, self.project)

@@ -14,13 +14,16 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 
 use crate::digest::Digest;
-use crate::error::{failure, usage};
+use crate::error::{fatal, usage};
 use crate::event::{Event, Notify};
 
 const MARKER: &str = "complete";
+const TEMPORARY: &str = "temporary";
 const LOCK: &str = "lock";
 const KEPT_A_FAMILY: usize = 3;
 const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
+pub const FREE_SPACE: &str =
+    "Free some space, as `foretrace cache clean` does, or set FORETRACE_CACHE to another disk.";
 const CHOOSE_ANOTHER: &str = "Set FORETRACE_CACHE to a folder that you may write to.";
 
 /// `FORETRACE_CACHE`, else `XDG_CACHE_HOME/foretrace`, else `~/.cache/foretrace`. It may not exist yet.
@@ -48,7 +51,22 @@ pub struct Family {
 #[derive(Debug, Clone)]
 pub struct Entry {
     pub folder: PathBuf,
-    _lease: Arc<File>,
+    _lease: Arc<Lease>,
+}
+
+#[derive(Debug)]
+struct Lease {
+    _marker: File,
+    /// The folder of an entry that goes with its last user.
+    temporary: Option<PathBuf>,
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        if let Some(folder) = &self.temporary {
+            remove(folder);
+        }
+    }
 }
 
 impl<'a> Cache<'a> {
@@ -73,6 +91,20 @@ impl<'a> Cache<'a> {
         }
         Ok(Family { folder, _lock: lock })
     }
+
+    /// An empty entry that goes with its last user. Those of killed commands go now.
+    pub fn temporary(&self) -> Result<Entry> {
+        // The lock is held too briefly to tell of waiting for it.
+        let family = Cache { root: self.root.clone(), notify: &drop }.family(TEMPORARY, "")?;
+        subfolders(&family.folder).iter().for_each(|folder| _ = remove_unused(folder));
+        let make = || {
+            let folder = tempfile::Builder::new().prefix("").rand_bytes(12).tempdir_in(&family.folder)?.keep();
+            let marker = File::create_new(folder.join(MARKER))?;
+            marker.lock_shared()?;
+            Ok(Entry { _lease: Arc::new(Lease { _marker: marker, temporary: Some(folder.clone()) }), folder })
+        };
+        make().map_err(|error| unusable(&self.root, &error))
+    }
 }
 
 impl Family {
@@ -82,7 +114,7 @@ impl Family {
         marker.lock_shared().ok()?;
         // Only the order of removal depends on this time.
         let _ = marker.set_modified(SystemTime::now());
-        Some(Entry { folder, _lease: Arc::new(marker) })
+        Some(Entry { folder, _lease: Arc::new(Lease { _marker: marker, temporary: None }) })
     }
 
     /// The entry with this key, which `make` fills from an empty folder if it is not there yet.
@@ -123,15 +155,22 @@ fn prune(family: &Path) {
     }
     complete.sort();
     for (rank, (Reverse(used), folder)) in complete.into_iter().enumerate() {
-        let old = rank >= KEPT_A_FAMILY || used.elapsed().is_ok_and(|unused| unused > KEPT_UNUSED);
-        // The marker goes first, so that a half-removed entry never counts as complete.
-        if old
-            && open_marker(&folder).is_some_and(|marker| marker.try_lock().is_ok())
-            && fs::remove_file(folder.join(MARKER)).is_ok()
-        {
-            remove(&folder);
+        if rank >= KEPT_A_FAMILY || used.elapsed().is_ok_and(|unused| unused > KEPT_UNUSED) {
+            remove_unused(&folder);
         }
     }
+}
+
+/// Removes an entry, unless a command uses it. The caller holds the family's lock.
+fn remove_unused(entry: &Path) -> bool {
+    // The marker goes first, so that a half-removed entry never counts as complete.
+    let unused = !entry.join(MARKER).exists()
+        || (open_marker(entry).is_some_and(|marker| marker.try_lock().is_ok())
+            && fs::remove_file(entry.join(MARKER)).is_ok());
+    if unused {
+        remove(entry);
+    }
+    unused
 }
 
 /// Does its best: what stays is tried again by the next command.
@@ -161,5 +200,5 @@ fn open_marker(entry: &Path) -> Option<File> {
 }
 
 fn unusable(folder: &Path, error: &std::io::Error) -> anyhow::Error {
-    failure(format!("cannot use the cache at {}: {error}", folder.display()), CHOOSE_ANOTHER)
+    fatal(format!("cannot use the cache at {}: {error}", folder.display()), CHOOSE_ANOTHER)
 }

@@ -14,7 +14,7 @@ use super::manifest::Manifest;
 use super::poetry;
 use super::text::{captured, pattern};
 use super::variables::{Variables, is_program};
-use crate::error::failure;
+use crate::error::{failure, usage};
 use crate::event::{Event, Notify};
 
 /// Higher than any patch release of CPython has gone.
@@ -41,10 +41,7 @@ pub fn find(project: &Listing, manifests: &[Manifest], variables: &Variables, no
 
     let folders = program_folders(variables);
     for minor in minors {
-        let mut seen = BTreeSet::new();
-        let programs = folders.iter().map(|folder| folder.join(format!("python3.{minor}")));
-        let others =
-            programs.filter(|path| is_program(path) && seen.insert(real(path))).filter_map(|path| inspect(&path));
+        let others = programs(&folders, &format!("python3.{minor}")).filter_map(|path| inspect(&path));
         let suitable = usual.iter().cloned().chain(others).filter(|one| one.minor() == minor && allowed(one.version));
         let patch = named_patch.filter(|_| Some(minor) == named_minor);
         let found = match patch {
@@ -67,6 +64,36 @@ pub fn find(project: &Listing, manifests: &[Manifest], variables: &Variables, no
         format!("found no CPython from 3.6 to 3.15{wanted} on PATH or among those of uv, pyenv and conda"),
         "Install one, for instance with `uv python install VERSION`, or name an environment with --python.",
     ))
+}
+
+/// An interpreter of a version such as `3.9`. With `3.9.20`, that release is preferred.
+pub fn find_version(version: &str, variables: &Variables) -> Result<Interpreter> {
+    let parts: Option<Vec<u64>> = version.split('.').map(|part| part.parse().ok()).collect();
+    let (minor, patch) = match parts.as_deref() {
+        Some(&[3, minor]) if SUPPORTED_MINORS.contains(&minor) => (minor, None),
+        Some(&[3, minor, patch]) if SUPPORTED_MINORS.contains(&minor) => (minor, Some(patch)),
+        _ => return Err(usage(format!("Python {version} is not supported"), "Name a version from 3.6 to 3.15.")),
+    };
+    let (folders, name) = (program_folders(variables), format!("python3.{minor}"));
+    let programs = programs(&folders, &name).chain(variables.which("python3"));
+    let mut found =
+        programs.filter_map(|path| Interpreter::inspect(&path, variables).ok()).filter(|one| one.minor() == minor);
+    let found = match patch {
+        Some(patch) => found.min_by_key(|one| one.version != [3, minor, patch]),
+        None => found.next(),
+    };
+    found.ok_or_else(|| {
+        failure(
+            format!("found no CPython 3.{minor} on PATH or among those of uv, pyenv and conda"),
+            format!("Install one, for instance with `conda create -n py3{minor} python=3.{minor}`."),
+        )
+    })
+}
+
+/// The programs of this name, each once.
+fn programs(folders: &[PathBuf], name: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let (paths, mut seen) = (Vec::from_iter(folders.iter().map(|folder| folder.join(name))), BTreeSet::new());
+    paths.into_iter().filter(move |path| is_program(path) && seen.insert(real(path)))
 }
 
 /// A requirement that cannot be read allows everything: the installer has the last word.

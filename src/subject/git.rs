@@ -4,27 +4,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use super::cache::{self, Cache};
+use super::cache::{self, Cache, Entry};
 use super::source::Fetched;
 use super::text::{last_words, pattern};
 use super::variables::Variables;
 use crate::digest::Digest;
-use crate::error::{failure, usage};
+use crate::error::{failure, fatal, usage};
 use crate::event::Event;
 use crate::exec::guard;
 
-const QUESTION_LIMIT: Duration = Duration::from_secs(120);
-const TRANSFER_LIMIT: Duration = Duration::from_secs(3600);
+pub const QUESTION_LIMIT: Duration = Duration::from_secs(120);
+pub const TRANSFER_LIMIT: Duration = Duration::from_secs(3600);
 const URL_FORMS: &str = "Write https://HOST/PATH, ssh://HOST/PATH, USER@HOST:PATH or file:///PATH, then @REV if you like. \
                          Percent-encode special characters in a password.";
 const CHECKOUT: &str = "checkout";
+pub const BARE: &str = "repository.git";
 const TAG: &str = "tag";
 
 /// A repository, and the revision that is wanted of it.
+#[derive(Clone)]
 pub struct Remote {
     /// As it was written: only git sees it.
     url: String,
@@ -67,6 +70,60 @@ impl Remote {
     pub fn repository(&self) -> &str {
         let path = self.public_url.trim_end_matches('/').trim_end_matches(".git").trim_end_matches('/');
         path.rsplit(['/', ':']).next().unwrap_or(path)
+    }
+
+    /// The commit that is wanted, and a clone with all files of all commits up to it. One that has the commit is reused.
+    pub fn fetch_history(
+        &self,
+        revision: Option<&str>,
+        cache: &Cache,
+        variables: &Variables,
+    ) -> Result<(Entry, String)> {
+        let wanted = Self { revision: revision.map(str::to_owned).or(self.revision.clone()), ..self.clone() };
+        let revision = wanted.revision.as_deref().unwrap_or("HEAD");
+        let family = cache.family("histories", &self.public_url)?;
+        let entry = family.find_or_make(&Digest::of(""), |folder| {
+            git(folder, &["init", "--quiet", "--bare", BARE], QUESTION_LIMIT, variables).map(drop)
+        })?;
+        let run = |arguments: &[&str]| {
+            git(&entry.folder.join(BARE), &[&["--git-dir=."], arguments].concat(), TRANSFER_LIMIT, variables)
+        };
+        let commit = |name: &str| {
+            let found = run(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]);
+            found.ok().map(|commit| commit.trim().to_owned())
+        };
+        // The URL is stored nowhere, since it may hold credentials.
+        let fetch = |names: &[&str]| {
+            run(&[
+                &[
+                    "fetch",
+                    "--quiet",
+                    "--prune",
+                    "--update-shallow",
+                    "--update-head-ok",
+                    "--no-write-fetch-head",
+                    "--",
+                    &self.url,
+                ],
+                names,
+            ]
+            .concat())
+        };
+        let own_name = format!("refs/wanted/{}", Digest::of(revision).short());
+        let is_commit = pattern!("^[0-9a-fA-F]{4,64}$").is_match(revision);
+        if let Some(commit) = commit(revision).filter(|commit| is_commit && commit.starts_with(revision)) {
+            return Ok((entry, commit));
+        }
+        (cache.notify)(Event::Step(format!("Fetching the history of {}", self.public_url)));
+        if let Err(error) = fetch(&["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]) {
+            let earlier = commit(&own_name).ok_or_else(|| self.unreachable(&error))?;
+            (cache.notify)(Event::Warning(format!("cannot reach {}; using what was fetched before", self.public_url)));
+            return Ok((entry, earlier));
+        }
+        let found = commit(revision).filter(|_| is_commit);
+        let found = found.or_else(|| fetch(&[&format!("+{revision}:{own_name}")]).ok().and_then(|_| commit(&own_name)));
+        let found = found.ok_or_else(|| wanted.no_such_revision())?;
+        Ok((entry, found))
     }
 
     pub fn fetch(&self, cache: &Cache, variables: &Variables) -> Result<Fetched> {
@@ -205,23 +262,52 @@ pub fn imitate_release(folder: &Path, tag: &str, variables: &Variables) -> Resul
     steps.iter().try_for_each(|step| git(folder, step, QUESTION_LIMIT, &plain).map(drop))
 }
 
+pub fn require(variables: &Variables) -> Result<()> {
+    variables.which("git").map(drop).ok_or_else(|| fatal("git is not on PATH", "Install git."))
+}
+
 /// Returns what git printed. An error holds git's last words, on lines of their own.
-fn git(folder: &Path, arguments: &[&str], limit: Duration, variables: &Variables) -> Result<String> {
+pub fn git(folder: &Path, arguments: &[&str], limit: Duration, variables: &Variables) -> Result<String> {
+    let mut command = command(folder, variables);
+    command.args(arguments);
+    Ok(String::from_utf8_lossy(&printed(command, limit)?).into_owned())
+}
+
+pub fn printed(command: Command, limit: Duration) -> Result<Vec<u8>> {
+    let output = guard::output(command, limit).map_err(|error| anyhow!(" git: {error}"))?;
+    if !output.status.success() {
+        return Err(anyhow!(last_words(&output.stderr)));
+    }
+    Ok(output.stdout)
+}
+
+pub fn command(folder: &Path, variables: &Variables) -> Command {
     let mut command = variables.command("git");
     // No daemon, hook or upkeep: they would write to the repository or outlive the command.
     for setting in ["core.fsmonitor=false", "core.hooksPath=/dev/null", "gc.auto=0", "maintenance.auto=false"] {
         command.args(["-c", setting]);
     }
-    command.args(arguments).current_dir(folder).envs([
+    command.current_dir(folder).envs([
         ("GIT_OPTIONAL_LOCKS", "0"),
         ("GIT_TERMINAL_PROMPT", "0"),
         ("GIT_ASKPASS", ""),
         ("GCM_INTERACTIVE", "never"),
         ("SSH_ASKPASS_REQUIRE", "never"),
     ]);
-    let output = guard::output(command, limit).map_err(|error| anyhow!(" git: {error}"))?;
-    if !output.status.success() {
-        return Err(anyhow!(last_words(&output.stderr)));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    command
+}
+
+/// For work whose result must not depend on the user's settings or language.
+pub fn without_settings(command: &mut Command) -> &mut Command {
+    command
+        .env_remove("GIT_CONFIG_PARAMETERS")
+        .env_remove("GIT_DIFF_OPTS")
+        .args(["-c", "core.attributesFile=/dev/null"])
+        .envs([
+            ("GIT_CONFIG_GLOBAL", "/dev/null"),
+            ("GIT_CONFIG_NOSYSTEM", "1"),
+            ("GIT_CONFIG_COUNT", "0"),
+            ("GIT_ATTR_NOSYSTEM", "1"),
+            ("LC_ALL", "C"),
+        ])
 }

@@ -20,7 +20,7 @@ const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
 
 /// A file that an index offers.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Link {
     pub file_name: String,
     pub url: Url,

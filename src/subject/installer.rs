@@ -10,12 +10,14 @@ use std::time::Duration;
 use anyhow::Result;
 use pep440_rs::Version;
 
+use super::cache::FREE_SPACE;
 use super::indexes::Indexes;
 use super::interpreter::Interpreter;
+use super::manifest::canonical_name;
 use super::plan::Plan;
-use super::text::{last_words, without_credentials};
+use super::text::{captured, last_words, pattern, without_credentials};
 use super::variables::Variables;
-use crate::error::failure;
+use crate::error::{failure, fatal, says_disk_is_full};
 use crate::exec::guard;
 
 const LIMIT: Duration = Duration::from_secs(2 * 3600);
@@ -125,6 +127,29 @@ impl Installer<'_> {
         self.run(doing, command)
     }
 
+    /// Leaves the new environment with these requirements and nothing else: no dependencies, and no installer.
+    pub fn install_exactly(&self, requirements: &[String]) -> Result<(), Failed> {
+        let doing = "installing the recipe's requirements";
+        if !requirements.is_empty() {
+            let mut command = self.install_command();
+            command.args(["--no-deps", "--"]).args(requirements);
+            self.run(doing, command)?;
+        }
+        let name = |requirement: &str| captured(pattern!(r"^\s*([\w.-]+)"), requirement).next().map(canonical_name);
+        let wanted: Vec<String> = requirements.iter().filter_map(|requirement| name(requirement)).collect();
+        if matches!(self.tool(), Tool::OwnPip) {
+            // `pkg_resources` is Debian's, and `packaging` comes with `wheel`.
+            let tools = ["pip", "setuptools", "wheel", "packaging", "pkg-resources"];
+            let ours: Vec<_> = tools.into_iter().filter(|tool| !wanted.iter().any(|name| name == tool)).collect();
+            if !ours.is_empty() {
+                let mut command = self.command(self.python());
+                command.args(["-I", "-m", "pip", "uninstall", "--yes"]).args(ours);
+                self.run(doing, command)?;
+            }
+        }
+        Ok(())
+    }
+
     pub fn set_up(&self, setup: &str) -> Result<(), Failed> {
         let mut command = self.command("/bin/sh");
         command.args(["-c", "--", setup]);
@@ -139,17 +164,18 @@ impl Installer<'_> {
     }
 
     /// The one message for an environment that cannot be built.
-    pub fn explain(&self, failed: &Failed) -> anyhow::Error {
+    pub fn explain(&self, failed: &Failed, advice: &str) -> anyhow::Error {
         let (version, log) = (self.base.version_text(), self.log.display());
+        if says_disk_is_full(&failed.output) {
+            return fatal(format!("the disk filled up while {}", failed.doing), FREE_SPACE);
+        }
         failure(
             format!(
                 "cannot build an environment with Python {version}: {} failed:{}",
                 failed.doing,
                 last_words(&failed.output)
             ),
-            format!(
-                "The whole log is in {log}. Name a working environment with --python, or finish this one with --setup."
-            ),
+            format!("The whole log is in {log}. {advice}"),
         )
     }
 

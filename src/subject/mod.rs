@@ -13,18 +13,23 @@ mod installer;
 mod interpreter;
 mod listing;
 mod manifest;
+mod patch;
 mod pins;
 mod plan;
 mod poetry;
+mod recipe;
 mod release;
 mod relocation;
+mod repository;
 mod requirements;
 mod shown;
 mod snapshot;
 mod source;
 mod test_needs;
 mod text;
+mod tree;
 mod variables;
+mod wheel;
 
 #[cfg(test)]
 mod tests;
@@ -39,8 +44,11 @@ use cache::{Cache, Entry};
 use editable::Imports;
 use interpreter::Interpreter;
 use listing::Listing;
+pub use patch::Patched;
+pub use recipe::prepare_recipe;
 use shown::{Excluded, Ignored};
 use source::Source;
+pub use tree::Tree;
 use variables::Variables;
 
 use crate::digest::Digest;
@@ -68,18 +76,6 @@ pub struct Subject {
     pub environment: Environment,
     /// Keeps other commands from removing the tree and the environment while this value lives.
     _in_use: Vec<Entry>,
-}
-
-/// A copy of the project in the cache, which nothing changes.
-#[derive(Debug, Clone)]
-pub struct Tree {
-    pub root: PathBuf,
-    /// Follows from the paths and contents of the project's files, wherever they are.
-    pub digest: Digest,
-    /// The Python files that may be shown, by their path from the root: neither ignored by git nor excluded.
-    pub sources: BTreeMap<String, Digest>,
-    /// The folders that go on `sys.path`, from the root, which is itself `""`.
-    pub import_roots: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -147,22 +143,19 @@ fn prepare_with(
     };
     let imports = Imports::of(&interpreter, &project, &added)?;
     added.nodes.extend(imports.links.clone());
-    let (entry, root) = snapshot::take(&[&project, &added], &source, &name, &cache)?;
-    in_use.push(entry);
-
     let ignored = match kind {
         Source::Folder(folder) => Ignored::ByGit(git::visible_files(&folder, variables)),
         Source::Git(_) | Source::Release(_) => Ignored::Nothing,
     };
-    let mut sources = shown::sources(&project, ignored, &excluded, notify);
-    // A file that the build rewrote is shown as it runs.
-    for (path, digest) in added.files() {
-        sources.entry(path.to_owned()).and_modify(|shown| shown.clone_from(digest));
-    }
-    let homes = variables.home().into_iter().flat_map(|home| [home.join(".local"), home]);
-    let private: Vec<_> = homes.map(|home| editable::real(&home)).chain([cache.root.clone()]).collect();
-    let environment = environment::describe(&interpreter, &imports, setup, &private);
-    // Generated files are left to the environment's digest: compilers write the build's path into them.
-    let tree = Tree { root, digest: snapshot::digest(&project.nodes), sources, import_roots: imports.roots };
+    let (entry, root) = snapshot::take(&[&project, &added], &source, &name, &cache)?;
+    in_use.push(entry);
+    let environment = environment::describe(&interpreter, &imports, setup, &private_folders(&cache, variables));
+    let tree = Tree::new(root, project, imports.roots, ignored, &excluded, &cache).with_generated(&added);
     Ok(Subject { source, name, tree, environment, _in_use: in_use })
+}
+
+/// Folders of which tests may read parts, but never the whole.
+fn private_folders(cache: &Cache, variables: &Variables) -> Vec<PathBuf> {
+    let homes = variables.home().into_iter().flat_map(|home| [home.join(".local"), home]);
+    homes.map(|home| editable::real(&home)).chain([cache.root.clone()]).collect()
 }

@@ -1,4 +1,4 @@
-//! Gets the source distribution of a release from the user's package indexes.
+//! Gets the source distribution of a release, or a wheel of it, from the user's package indexes.
 
 use std::fmt;
 use std::fs::{self, File};
@@ -11,15 +11,15 @@ use reqwest::Url;
 use sha2::digest::DynDigest;
 use sha2::{Sha256, Sha384, Sha512};
 
-use super::archive;
 use super::cache::Cache;
 use super::index_client::{IndexClient, Link};
 use super::indexes::Indexes;
-use super::listing::MAX_BYTES;
+use super::listing::{MAX_BYTES, digest_file};
 use super::manifest::canonical_name;
 use super::source::Fetched;
 use super::text::{pattern, without_credentials};
 use super::variables::Variables;
+use super::{archive, wheel};
 use crate::digest::Digest;
 use crate::error::{failure, usage};
 use crate::event::{Event, Notify};
@@ -33,13 +33,22 @@ const CHECK_INDEX: &str = "Check the network, and the index and credentials in p
 pub struct Release {
     name: String,
     version: Version,
+    /// The interpreter whose wheel is wanted in place of the source distribution, by its minor version.
+    pub wheel_for: Option<u64>,
+    /// What the file must hash to, whatever the index says.
+    pub sha256: Option<String>,
 }
 
 impl Release {
     pub fn parse(text: &str) -> Result<Self> {
         let release = text.split_once("==").and_then(|(name, version)| {
             let name = Some(name.trim()).filter(|name| pattern!(r"^[A-Za-z0-9][A-Za-z0-9._-]*$").is_match(name))?;
-            Some(Self { name: canonical_name(name), version: version.trim().parse().ok()? })
+            Some(Self {
+                name: canonical_name(name),
+                version: version.trim().parse().ok()?,
+                wheel_for: None,
+                sha256: None,
+            })
         });
         release.ok_or_else(|| {
             let message = format!("pypi:{} does not name one release", without_credentials(text));
@@ -51,19 +60,47 @@ impl Release {
         let indexes = Indexes::of_user(variables);
         let pages = self.pages(&indexes)?;
         // Two indexes may hold different projects under one name.
-        let key = Digest::of_parts(pages.iter().map(public));
+        let wanted = self.wheel_for.map(|minor| format!("wheel {minor}")).into_iter().chain(self.sha256.clone());
+        let key = Digest::of_parts(pages.iter().map(public).chain(wanted));
         let entry = cache.family("releases", &self.to_string())?.find_or_make(&key, |folder| {
             (cache.notify)(Event::Step(format!("Downloading {self}")));
             let client = IndexClient { indexes: &indexes, variables };
             let (page, link) = self.find(&client, &pages)?;
             let file = folder.join("download");
             download(&client, page, &link, &file, cache.notify)?;
-            archive::unpack(&file, link.file_name.ends_with(".zip"), &folder.join(UNPACKED)).map_err(|error| {
+            self.verify(&file, &link.file_name)?;
+            let (is_wheel, unpacked) = (self.wheel_for.is_some(), folder.join(UNPACKED));
+            archive::unpack(&file, is_wheel || link.file_name.ends_with(".zip"), &unpacked).map_err(|error| {
                 usage(format!("cannot unpack {}: {error:#}", link.file_name), "Name the project's git URL instead.")
             })?;
+            if is_wheel {
+                wheel::spread(&unpacked)?;
+            }
             Ok(fs::remove_file(file)?)
         })?;
-        Ok(Fetched { root: only_folder(entry.folder.join(UNPACKED)), tag: None, entry: Some(entry) })
+        let unpacked = entry.folder.join(UNPACKED);
+        let root = if self.wheel_for.is_some() { unpacked } else { only_folder(unpacked) };
+        Ok(Fetched { root, tag: None, entry: Some(entry) })
+    }
+
+    fn verify(&self, file: &Path, name: &str) -> Result<()> {
+        let Some(expected) = &self.sha256 else { return Ok(()) };
+        let actual = digest_file(file)?;
+        if actual.as_str() != expected {
+            let message = format!("{name} has the SHA-256 {actual}, but the recipe gives {expected}");
+            return Err(failure(message, "Check the recipe, and that it was written for this kind of machine."));
+        }
+        Ok(())
+    }
+
+    /// Lower for a file that suits better, and none for one that is of no use.
+    fn rank(&self, link: &Link) -> Option<impl Ord + use<>> {
+        let fit = match self.wheel_for {
+            Some(minor) => wheel::rank(&link.file_name, minor)?,
+            None => SDIST_SUFFIXES.iter().any(|end| link.file_name.ends_with(end)).then_some(0)?,
+        };
+        let is_pinned = self.sha256.as_ref().is_some_and(|sha256| link.hashes.get("sha256") == Some(sha256));
+        (self.version_of(&link.file_name)? == self.version).then_some((!is_pinned, fit))
     }
 
     /// The pages that may list the release, in the order in which they are tried.
@@ -86,14 +123,13 @@ impl Release {
             let links = client.links(page).map_err(|error| {
                 failure(format!("cannot look {} up at {}: {error:#}", self.name, public(page)), CHECK_INDEX)
             })?;
+            let ranked = links.iter().filter_map(|link| Some((self.rank(link)?, link)));
+            if let Some((_, link)) = ranked.min_by(|(one, _), (other, _)| one.cmp(other)) {
+                return Ok((page, link.clone()));
+            }
             for link in links {
                 let Some(version) = self.version_of(&link.file_name) else { continue };
-                let is = |suffixes: &[&str]| {
-                    version == self.version && suffixes.iter().any(|end| link.file_name.ends_with(end))
-                };
-                if is(SDIST_SUFFIXES) {
-                    return Ok((page, link));
-                } else if is(OTHER_SDIST_SUFFIXES) {
+                if version == self.version && OTHER_SDIST_SUFFIXES.iter().any(|end| link.file_name.ends_with(end)) {
                     unreadable = Some(link.file_name);
                 }
                 versions.push(version);
@@ -103,7 +139,9 @@ impl Release {
         versions.dedup();
         let places = pages.iter().map(public).collect::<Vec<_>>().join(" or ");
         let use_git = "Name the project's git URL instead, with the release's tag after an @.";
-        Err(if let Some(file) = unreadable {
+        Err(if let Some(minor) = self.wheel_for.filter(|_| versions.contains(&self.version)) {
+            usage(format!("{self} has no wheel for Python 3.{minor} on this machine"), "Check the recipe's `python`.")
+        } else if let Some(file) = unreadable {
             usage(format!("{file} is neither a .tar.gz nor a .zip file"), "Unpack it yourself and name the folder.")
         } else if versions.contains(&self.version) {
             usage(format!("{self} has only wheels, and no source distribution with its tests"), use_git)

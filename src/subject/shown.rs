@@ -12,6 +12,7 @@ use crate::error::usage;
 use crate::event::{Event, Notify};
 
 /// The `--exclude` globs, each of which reads as a line of a `.gitignore` file at the root.
+#[derive(Debug, Clone, Default)]
 pub struct Excluded(Vec<(String, Gitignore)>);
 
 impl Excluded {
@@ -26,6 +27,10 @@ impl Excluded {
             })
         };
         Ok(Self(globs.iter().map(parse).collect::<Result<_>>()?))
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        self.0.iter().any(|(_, matcher)| matcher.matched_path_or_any_parents(path, false).is_ignore())
     }
 }
 

@@ -101,7 +101,7 @@ fn merge<'a>(layers: &[&'a Listing]) -> BTreeMap<&'a Path, (&'a Node, &'a Path)>
 }
 
 /// Keeps the time of the last write too, which build tools compare.
-fn copy_file(from: &Path, to: &Path, mode: u32) -> std::io::Result<()> {
+pub fn copy_file(from: &Path, to: &Path, mode: u32) -> std::io::Result<()> {
     let (mut from, mut to) = (File::open(from)?, File::create_new(to)?);
     std::io::copy(&mut from, &mut to)?;
     to.set_modified(from.metadata()?.modified()?.max(UNIX_EPOCH + EARLIEST_WRITE))?;

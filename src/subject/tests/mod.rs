@@ -4,6 +4,7 @@ mod builds;
 mod caching;
 mod folders;
 mod interpreters;
+mod patches;
 mod plans;
 mod readers;
 mod releases;

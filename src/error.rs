@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 
 /// An error with advice. `main` finds it anywhere in an error's chain.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
 pub struct Problem {
     message: String,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -16,8 +17,9 @@ use super::manifest::Manifest;
 use super::plan::{Approach, Plan};
 use super::text::{last_words, pattern};
 use super::variables::Variables;
-use super::{discovery, git, relocation, snapshot};
+use super::{discovery, essentials, git, relocation, snapshot};
 use crate::digest::Digest;
+use crate::error::Problem;
 use crate::event::Event;
 
 /// Changes whenever an environment that an earlier foretrace built must not be used.
@@ -42,6 +44,17 @@ pub struct Built {
     pub generated: Listing,
 }
 
+/// The builds that have failed, by key. Each is tried once, however many commits need it.
+#[derive(Default)]
+pub struct Failures(Mutex<BTreeMap<Digest, Arc<Mutex<Option<Problem>>>>>);
+
+/// What is to be built.
+struct Design {
+    manifests: Vec<Manifest>,
+    plan: Plan,
+    base: Interpreter,
+}
+
 #[derive(Serialize, Deserialize)]
 struct Generated {
     nodes: BTreeMap<PathBuf, Node>,
@@ -51,14 +64,43 @@ struct Generated {
 
 impl Build<'_> {
     pub fn run(&self) -> Result<Built> {
+        let design = self.design()?;
+        let inputs = self.project.nodes.iter().filter(|(path, _)| self.is_input(&path.to_string_lossy()));
+        self.find_or_make(self.source, self.key(&design, self.tag, &snapshot::digest(inputs)), &design)
+    }
+
+    /// For one of many commits. Those that need the same installed share an environment, or the failure to build it.
+    pub fn run_shared(&self, failures: &Failures) -> Result<Built> {
+        let design = self.design()?;
+        let inputs = self.project.nodes.iter().filter(|(path, _)| {
+            let path = path.to_string_lossy();
+            is_built_from(&path) || self.setup.is_some_and(|setup| setup.contains(&*path))
+        });
+        let essentials: Vec<String> = design.manifests.iter().map(|one| essentials::of(one, self.project)).collect();
+        let tag = self.tag.filter(|_| essentials.iter().any(|text| essentials::takes_version_from_git(text)));
+        let key = self.key(&design, tag, &Digest::of(format!("{} {essentials:?}", snapshot::digest(inputs))));
+        let slot = failures.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key.clone()).or_default().clone();
+        let mut failed = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(problem) = &*failed {
+            return Err(problem.clone().into());
+        }
+        // A family of its own, since a family keeps only its latest entries.
+        let built = self.find_or_make(&format!("{} {key}", self.source), key, &design);
+        built.inspect_err(|error| *failed = error.downcast_ref::<Problem>().cloned())
+    }
+
+    fn design(&self) -> Result<Design> {
         let manifests = Manifest::with_members(self.project)?;
         let plan = Plan::of(self.project, &manifests, Approach::Editable)?;
         let base = discovery::find(self.project, &manifests, self.variables, self.cache.notify)?;
-        let family = self.cache.family("environments", self.source)?;
+        Ok(Design { manifests, plan, base })
+    }
+
+    fn find_or_make(&self, family: &str, mut key: Digest, design: &Design) -> Result<Built> {
+        let family = self.cache.family("environments", family)?;
         let log = family.folder.join("install.log");
-        let mut key = self.key(&plan, &base);
         loop {
-            let entry = family.find_or_make(&key, |folder| self.make(folder, &log, &base, &manifests, &plan))?;
+            let entry = family.find_or_make(&key, |folder| self.make(folder, &log, design))?;
             let file = entry.folder.join(GENERATED);
             let read = || anyhow::Ok(serde_json::from_slice::<Generated>(&fs::read(&file)?)?);
             let generated =
@@ -81,25 +123,22 @@ impl Build<'_> {
         paths.map(|path| (path.clone(), self.project.nodes.get(path).cloned())).collect()
     }
 
-    fn key(&self, plan: &Plan, base: &Interpreter) -> Digest {
-        let inputs = self.project.nodes.iter().filter(|(path, _)| self.is_input(&path.to_string_lossy()));
-        let (python, files) = (real(&base.executable), snapshot::digest(inputs));
-        Digest::of(format!("{FORMAT} {python:?} {:?} {plan:?} {:?} {:?} {files}", base.version, self.tag, self.setup))
+    fn key(&self, Design { plan, base, .. }: &Design, tag: Option<&str>, files: &Digest) -> Digest {
+        let python = real(&base.executable);
+        Digest::of(format!("{FORMAT} {python:?} {:?} {plan:?} {tag:?} {:?} {files}", base.version, self.setup))
     }
 
     /// Whether a change to this file could change what is installed or generated.
     fn is_input(&self, path: &str) -> bool {
-        let read_by_builds = pattern!(
-            r"(?x)(^|/)(pyproject\.toml|hatch\.toml|uv\.toml|setup\.(py|cfg)|(hatch_|pdm_)?build\.py|PKG-INFO|VERSION(\.txt)?
-            |Cargo\.(toml|lock)|CMakeLists\.txt|meson\.(build|options)|Makefile)$
-            |requirements[^.]*\.txt$|\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inc|pyx|pxd|pxi|rs|f|f90|F90|cu|S|i|in|cmake|proto)$"
+        let describes = pattern!(
+            r"(^|/)(pyproject\.toml|setup\.(py|cfg)|PKG-INFO|VERSION(\.txt)?|Makefile)$|requirements[^.]*\.txt$|\.in$"
         );
         // A setup command may read any file. Of the Python files, only those that it names count.
         let read_by_setup = |setup: &str| setup.contains(path) || !pattern!(r"\.(py|pyi|md|rst)$").is_match(path);
-        read_by_builds.is_match(path) || self.setup.is_some_and(read_by_setup)
+        describes.is_match(path) || is_built_from(path) || self.setup.is_some_and(read_by_setup)
     }
 
-    fn make(&self, folder: &Path, log: &Path, base: &Interpreter, manifests: &[Manifest], plan: &Plan) -> Result<()> {
+    fn make(&self, folder: &Path, log: &Path, Design { manifests, plan, base }: &Design) -> Result<()> {
         (self.cache.notify)(Event::Step(format!("Building an environment with Python {}", base.version_text())));
         let (build_copy, scratch) = (self.build_copy(folder), folder.join("scratch"));
         snapshot::copy(&[self.project], &build_copy)?;
@@ -199,6 +238,15 @@ impl Build<'_> {
         }
         Ok(Generated { hidden: self.states(hidden.iter()), nodes })
     }
+}
+
+/// Whether a build compiles this file, or follows it in compiling others.
+fn is_built_from(path: &str) -> bool {
+    pattern!(
+        r"(?x)(^|/)(hatch\.toml|uv\.toml|(hatch_|pdm_)?build\.py|Cargo\.(toml|lock)|CMakeLists\.txt|meson\.(build|options))$
+        |\.(c|cc|cpp|cxx|h|hh|hpp|hxx|inc|pyx|pxd|pxi|rs|f|f90|F90|cu|S|i|\w+\.in|cmake|proto)$"
+    )
+    .is_match(path)
 }
 
 /// The user's own installs rewrite these all the time.

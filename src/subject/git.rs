@@ -20,6 +20,7 @@ use crate::exec::guard;
 
 pub const QUESTION_LIMIT: Duration = Duration::from_secs(120);
 pub const TRANSFER_LIMIT: Duration = Duration::from_secs(3600);
+pub const NEAREST_TAG: [&str; 4] = ["describe", "--tags", "--abbrev=0", "--match=*[0-9]*"];
 const URL_FORMS: &str = "Write https://HOST/PATH, ssh://HOST/PATH, USER@HOST:PATH or file:///PATH, then @REV if you like. \
                          Percent-encode special characters in a password.";
 const CHECKOUT: &str = "checkout";
@@ -239,7 +240,7 @@ pub fn visible_files(folder: &Path, variables: &Variables) -> Option<BTreeSet<St
 
 pub fn nearest_tag(folder: &Path, variables: &Variables) -> Option<String> {
     folder.join(".git").exists().then_some(())?;
-    let tag = git(folder, &["describe", "--tags", "--abbrev=0", "--match=*[0-9]*"], QUESTION_LIMIT, variables).ok()?;
+    let tag = git(folder, &NEAREST_TAG, QUESTION_LIMIT, variables).ok()?;
     Some(tag.trim().to_owned())
 }
 

@@ -6,7 +6,9 @@ mod cache;
 mod discovery;
 mod editable;
 mod environment;
+mod essentials;
 mod git;
+mod history;
 mod index_client;
 mod indexes;
 mod installer;
@@ -42,6 +44,7 @@ use anyhow::Result;
 pub use cache::cache_folder;
 use cache::{Cache, Entry};
 use editable::Imports;
+pub use history::History;
 use interpreter::Interpreter;
 use listing::Listing;
 pub use patch::Patched;
@@ -117,11 +120,7 @@ fn prepare_with(
     let excluded = Excluded::parse(&options.exclude)?;
     let kind = Source::parse(source)?;
     let (source, name, setup) = (kind.canonical(), kind.name(), options.setup.as_deref());
-    if options.python.is_some() && setup.is_some() {
-        let hint = "Run the command yourself, or leave --python out to have an environment built.";
-        return Err(usage("--setup cannot go with --python, whose environment is used as it is", hint));
-    }
-    let given = options.python.as_ref().map(|python| Interpreter::inspect(python, variables)).transpose()?;
+    let given = given_interpreter(options, variables)?;
     let cache = Cache::open(cache, notify)?;
     let fetched = kind.fetch(&cache, variables)?;
     let project = snapshot::list(&fetched.root, &source, &cache)?;
@@ -152,6 +151,14 @@ fn prepare_with(
     let environment = environment::describe(&interpreter, &imports, setup, &private_folders(&cache, variables));
     let tree = Tree::new(root, project, imports.roots, ignored, &excluded, &cache).with_generated(&added);
     Ok(Subject { source, name, tree, environment, _in_use: in_use })
+}
+
+fn given_interpreter(options: &Options, variables: &Variables) -> Result<Option<Interpreter>> {
+    if options.python.is_some() && options.setup.is_some() {
+        let hint = "Run the command yourself, or leave --python out to have an environment built.";
+        return Err(usage("--setup cannot go with --python, whose environment is used as it is", hint));
+    }
+    options.python.as_ref().map(|python| Interpreter::inspect(python, variables)).transpose()
 }
 
 /// Folders of which tests may read parts, but never the whole.

@@ -62,6 +62,11 @@ impl Repository {
         let is_shallow = ask(&["--is-shallow-repository"])? == "true";
         let repository = Self { commit, is_shallow, view, variables: variables.clone(), _clone: clone };
         repository.borrow(&objects)?;
+        if is_shallow {
+            fs::copy(folder.join(ask(&["--git-path", "shallow"])?), repository.folder().join("shallow"))?;
+        }
+        let tags = [own.as_slice(), &["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"]].concat();
+        fs::write(repository.folder().join("packed-refs"), git::git(&folder, &tags, QUESTION_LIMIT, variables)?)?;
         Ok(repository)
     }
 
@@ -92,6 +97,12 @@ impl Repository {
             let hint = "Name the repository's URL, or a clone that was made without --filter or --depth.";
             failure(format!("cannot read the repository:{error}"), hint)
         })
+    }
+
+    pub fn nearest_tag(&self, commit: &str) -> Option<String> {
+        let mut command = self.command();
+        command.args(git::NEAREST_TAG).arg(commit);
+        Some(String::from_utf8_lossy(&self.run(command).ok()?).trim().to_owned())
     }
 
     /// The files of a commit, without those of its submodules, in a temporary entry.

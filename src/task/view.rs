@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Baseline;
 use crate::stats::Pair;
-use crate::suite::Item;
+use crate::suite::{Item, Suite};
 
 pub struct View {
     /// What the task asks, for a reader who does not know foretrace.
@@ -15,7 +15,7 @@ pub struct View {
     pub baselines: &'static [(Baseline, &'static str)],
     pub plots: &'static [Plot],
     /// Sets an item's truth beside each of its answers.
-    pub item: fn(&Item, &[Judged]) -> Result<ItemView>,
+    pub item: fn(&Suite, &Item, &[Judged]) -> Result<ItemView>,
 }
 
 /// Predicted against measured, on log scales.
@@ -105,6 +105,8 @@ pub struct Ranking {
 #[derive(Debug, Serialize)]
 pub struct Entry {
     pub name: String,
+    /// The code that the name stands for, if it is a line that the prompt shows.
+    pub code: Option<String>,
     /// What was measured for this name.
     pub measured: Cell,
     /// Its part of all that was measured, in percent.

@@ -1,5 +1,6 @@
 //! Each item's prompt, truth and answers, packed for the page's script.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io::Write;
 use std::ops::Range;
@@ -39,6 +40,8 @@ pub struct Items {
     pub listed: usize,
     /// How many of those have each tag.
     tags: Vec<(String, usize)>,
+    /// How many of them have each warning, the commonest first.
+    warnings: Vec<(String, usize)>,
     /// `{"items": [Packed], "lines": [String]}` in gzip and then base64, whose alphabet cannot end an HTML element.
     pub packed: String,
     #[serde(skip)]
@@ -72,7 +75,7 @@ impl Items {
         let (reader, store, points) = (Reader::new(suite), LineStore::default(), Vec::new());
         let mut packer = Packer { suite, scores, limits, reader, store, points };
         let mut gzip = GzEncoder::new(Vec::new(), Compression::default());
-        let mut tags = BTreeMap::new();
+        let (mut tags, mut warnings) = (BTreeMap::new(), BTreeMap::new());
         let (mut listed, mut bytes) = (0, 0);
         gzip.write_all(br#"{"items":["#)?;
         for key in keys.iter().take(limits.items) {
@@ -81,6 +84,9 @@ impl Items {
             let json = serde_json::to_string(&packed)?;
             write!(gzip, "{}{json}", if listed == 0 { "" } else { "," })?;
             *tags.entry(packed.view.tag.text).or_default() += 1;
+            for warning in packed.view.warnings {
+                *warnings.entry(warning).or_default() += 1;
+            }
             (listed, bytes) = (listed + 1, bytes + json.len());
             if bytes + packer.store.bytes >= limits.bytes {
                 break;
@@ -88,8 +94,21 @@ impl Items {
         }
         write!(gzip, r#"],"lines":{}}}"#, serde_json::to_string(&packer.store.lines)?)?;
         let packed = BASE64_STANDARD.encode(gzip.finish()?);
-        Ok(Self { total: keys.len(), listed, tags: tags.into_iter().rev().collect(), packed, points: packer.points })
+        Ok(Self {
+            total: keys.len(),
+            listed,
+            tags: commonest_first(tags),
+            warnings: commonest_first(warnings),
+            packed,
+            points: packer.points,
+        })
     }
+}
+
+fn commonest_first(counts: BTreeMap<String, usize>) -> Vec<(String, usize)> {
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_by_key(|(_, count)| Reverse(*count));
+    counts
 }
 
 struct Packer<'a> {
@@ -115,7 +134,7 @@ impl<'a> Packer<'a> {
         let (authors, answers): (Vec<_>, Vec<_>) = by_model.unzip();
         let readings = self.reader.read(item, &answers)?;
         let judged: Vec<_> = readings.iter().map(|reading| reading.judged()).collect();
-        let view = (task.view.item)(item, &judged)?;
+        let view = (task.view.item)(self.suite, item, &judged)?;
         let mut packed = Vec::new();
         for (place, (((model, sample), answer), reading)) in authors.into_iter().zip(answers).zip(&readings).enumerate()
         {

@@ -1,6 +1,6 @@
 //! The `resources` task in the report. Right and wrong come from the judge's observations, as the scores do.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -11,15 +11,18 @@ use super::prediction::Prediction;
 use super::shapes::{Meta, Side};
 use crate::record::{Hot, Labels};
 use crate::stats::Pair;
-use crate::suite::Item;
+use crate::suite::{Excerpt, Item, Suite};
 use crate::task::Baseline;
 use crate::task::view::{Cell, Change, Entry, ItemView, Judged, Plot, Ranking, Sheet, Tone, View};
 
 /// As many as the prompt asks for.
 const ENTRIES: usize = 20;
+/// More of a line than the page has room for.
+const CODE_CHARS: usize = 120;
 const NOTHING: &str = "–";
-const LEGEND: &str = "Time and memory are ticked when within a factor of two. The last four columns give the place at \
-                      which the answer lists the hottest entry, ticked when it is in the first five.";
+const LEGEND: &str = "An outcome is ticked when it is right about passing, time and memory when they are within a \
+                      factor of two. The last four columns give the place at which the answer lists the hottest entry, \
+                      ticked when it is in the first five.";
 
 pub const VIEW: View = View {
     about: "Given a project's code and one of its tests, and without running either, predict whether the test passes, \
@@ -50,10 +53,15 @@ pub const VIEW: View = View {
     item,
 };
 
-fn item(item: &Item, answers: &[Judged]) -> Result<ItemView> {
+fn item(suite: &Suite, item: &Item, answers: &[Judged]) -> Result<ItemView> {
     let (truth, reference) = (judge::truth(item)?, judge::reference(item)?);
     let meta = Meta::deserialize(&item.meta).context("its meta is damaged")?;
-    let table = |entries, format, executed| Table { entries, format, executed };
+    let texts = item.prompt.files.iter().map(|file| suite.blob(&file.blob)).collect::<Result<Vec<_>>>()?;
+    let mut shown = HashMap::new();
+    for (file, text) in item.prompt.files.iter().zip(&texts) {
+        shown.insert(file.path.as_str(), (file, text.lines().collect()));
+    }
+    let table = |entries, format, executed| Table { entries, format, executed, shown: &shown };
     let tables = [
         table(&truth.hot_methods_time, milliseconds as fn(f64) -> String, &reference.executed_methods),
         table(&truth.hot_methods_alloc, bytes, &reference.executed_methods),
@@ -140,11 +148,20 @@ struct Table<'a> {
     entries: &'a Vec<Hot>,
     format: fn(f64) -> String,
     executed: &'a BTreeSet<String>,
+    /// The prompt's files by path, each with all of its lines.
+    shown: &'a HashMap<&'a str, (&'a Excerpt, Vec<&'a str>)>,
 }
 
 impl Table<'_> {
     fn value(&self, name: &str) -> Option<f64> {
         self.entries.iter().find(|hot| hot.name == name).map(|hot| hot.value)
+    }
+
+    fn code(&self, name: &str) -> Option<String> {
+        let (path, number) = name.rsplit_once(':')?;
+        let ((file, lines), number) = (self.shown.get(path)?, number.parse::<u32>().ok()?);
+        file.shown.iter().find(|(first, last)| (first..=last).contains(&&number))?;
+        Some(lines.get(number.checked_sub(1)? as usize)?.trim().chars().take(CODE_CHARS).collect())
     }
 
     fn is_hottest(&self, name: &str) -> bool {
@@ -165,6 +182,7 @@ impl Table<'_> {
             };
             Entry {
                 name: name.clone(),
+                code: self.code(name),
                 measured,
                 percent: value.map_or(0, |value| (100.0 * value / total).round() as u8),
             }

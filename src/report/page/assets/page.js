@@ -80,10 +80,11 @@ function comparison({ view, answers }, chooseAnswer) {
 }
 
 function rankingView({ entries, more }) {
-  const items = entries.map(({ name, measured, percent }, index) => {
+  const items = entries.map(({ name, code, measured, percent }, index) => {
     const label = element("code", "", element("bdi", "", name));
-    const item = element("li", index < FIRST_ENTRIES ? "" : "later", label, toned("span", measured));
-    item.title = name;
+    const parts = [label, element("samp", "", code), toned("span", measured)];
+    const item = element("li", index < FIRST_ENTRIES ? "" : "later", parts);
+    item.title = code ? `${name}\n${code}` : name;
     item.style.setProperty("--share", `${percent}%`);
     return item;
   });
@@ -121,7 +122,7 @@ function answerView({ view, answers }, index) {
 
 function messageView([role, runs], lines) {
   const text = runs.map(({ start, end }) => lines.slice(start, end).join("")).join("");
-  const summary = `Prompt, ${role} message, ${text.length.toLocaleString("en")} characters`;
+  const summary = `Prompt, ${role} message, ${[...text].length.toLocaleString("en")} characters`;
   return disclosure(summary, () => element("pre", "text", text));
 }
 
@@ -197,3 +198,9 @@ const explorer = new Explorer(
 explorer.show(0);
 explorer.followAddress();
 addEventListener("hashchange", () => explorer.followAddress());
+addEventListener("click", ({ target }) => {
+  // A dot that is clicked a second time does not change the address.
+  if (target.closest("a")?.getAttribute("href") === location.hash) {
+    explorer.followAddress();
+  }
+});

@@ -60,7 +60,14 @@ fn markup_from_outside_is_escaped_and_what_is_incomplete_is_said() {
     marked_up(&suite);
     let html = page_of(&suite, Limits::USUAL).render().unwrap();
     assert_eq!(["<script", "<img", "<!--"].map(|tag| html.matches(tag).count()), [2, 0, 0]);
-    for words in ["did not run to its end", "1 request to", "is scored on 3 of 6 items", "that fit every model"] {
+    for words in [
+        "did not run to its end",
+        "1 request to",
+        "is scored on 3 of 6 items",
+        "that fit every model",
+        "2 warnings",
+        "<b>6 of 6</b>",
+    ] {
         assert!(html.contains(words), "{words}");
     }
 }
@@ -106,6 +113,7 @@ fn an_answer_is_marked_as_it_is_scored_and_plotted_where_it_belongs() {
     let entries = &sheet["rankings"][0]["entries"];
     assert_eq!([0, 1, 2].map(|n| words(&entries[n]["measured"])), ["did not run bad", "0 µs plain", "750 µs good"]);
     assert_eq!(entries[2]["percent"], 75);
+    assert_eq!(unpacked(&page)["items"][0]["view"]["truth"]["rankings"][2]["entries"][0]["code"], "return [");
     let figure = json!(page.tasks[0].plots[0]);
     let tick = |label: &str| &figure["ticks"].as_array().unwrap().iter().find(|tick| tick[1] == label).unwrap()[0];
     let dot = &figure["panels"][0]["dots"][0];

@@ -28,7 +28,7 @@ pub enum Command {
     Build(build::Args),
     /// Ask models a suite's questions
     Ask(ask::Args),
-    /// Store answers that were made elsewhere
+    /// Store answers that were made elsewhere, or the instances that a model resolved
     Import(import::Args),
     /// Score a suite's answers
     Score(score::Args),

@@ -3,6 +3,7 @@
 mod columns;
 mod fields;
 mod filter;
+mod harness;
 mod hub;
 mod ids;
 mod instance;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 pub use filter::Filter;
+pub use harness::HarnessReport;
 pub use ids::IdForm;
 pub use instance::Instance;
 pub use patch::touched_files;

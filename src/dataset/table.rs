@@ -33,18 +33,23 @@ pub struct Row {
 
 /// Hands over each row in the file's order. It fails if the file as a whole cannot be read, or has no rows.
 pub fn read(path: &Path, wanted: &[&str], each: &mut dyn FnMut(Row)) -> Result<()> {
-    let bytes = File::open(path).and_then(limited).map_err(|error| unreadable(path, error))?;
-    parse(bytes, wanted, each).map_err(|why| unreadable(path, why))
+    content(path).and_then(|bytes| parse(bytes, wanted, each)).map_err(|why| unreadable(path, why))
+}
+
+/// A file's bytes, unpacked if it is gzipped.
+pub fn content(path: &Path) -> Result<Vec<u8>, String> {
+    let bytes = File::open(path).and_then(limited).map_err(|error| error.to_string())?;
+    if bytes.starts_with(b"\x1f\x8b") {
+        return limited(MultiGzDecoder::new(&bytes[..])).map_err(|error| format!("it does not unpack: {error}"));
+    }
+    Ok(bytes)
 }
 
 pub fn unreadable(path: &Path, why: impl Display) -> anyhow::Error {
     usage(format!("cannot read {}: {why}", path.display()), FORMATS)
 }
 
-pub(super) fn parse(mut bytes: Vec<u8>, wanted: &[&str], each: &mut dyn FnMut(Row)) -> Result<(), String> {
-    if bytes.starts_with(b"\x1f\x8b") {
-        bytes = limited(MultiGzDecoder::new(&bytes[..])).map_err(|error| format!("it does not unpack: {error}"))?;
-    }
+fn parse(bytes: Vec<u8>, wanted: &[&str], each: &mut dyn FnMut(Row)) -> Result<(), String> {
     let mut count = 0;
     let mut give = |unit: &str, number: usize, key: Option<String>, value: Result<Value, String>| {
         let fields = value.and_then(|value| match value {
@@ -73,7 +78,7 @@ fn limited(reader: impl Read) -> std::io::Result<Vec<u8>> {
 }
 
 /// Follows a byte order mark. Bytes that are not UTF-8 stay, so that they break their row and never change a patch.
-fn utf8(mut bytes: Vec<u8>) -> Vec<u8> {
+pub fn utf8(mut bytes: Vec<u8>) -> Vec<u8> {
     match encoding_rs::Encoding::for_bom(&bytes) {
         Some((encoding, length)) if encoding == encoding_rs::UTF_8 => bytes.split_off(length),
         Some((encoding, _)) => encoding.decode(&bytes).0.into_owned().into_bytes(),

@@ -2,6 +2,7 @@
 
 pub mod labels;
 mod page;
+mod resolved;
 pub mod table;
 mod words;
 

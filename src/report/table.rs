@@ -2,8 +2,9 @@
 
 use comfy_table::{CellAlignment, ColumnConstraint, Table, TableComponent, Width, presets};
 
-use super::words::{counted, gap_note, number};
-use crate::score::{FITS_ALL, Row, ScoredModel, ScoredTask, Scores};
+use super::resolved;
+use super::words::{counted, notes, number};
+use crate::score::{DIFFERENCE, FITS_ALL, Row, ScoredModel, ScoredTask, Scores};
 use crate::task::Metric;
 
 const WIDTH: usize = 120;
@@ -26,26 +27,37 @@ pub fn render_all(scores: &Scores) -> String {
 fn render_where(scores: &Scores, wanted: fn(&Metric) -> bool, counts: bool) -> String {
     let mut paragraphs = Vec::new();
     for task in &scores.tasks {
+        // A line has a title, a model and a slice.
+        let draw = |corner: &str, lines: &[(String, &ScoredModel, Option<&str>)]| {
+            let column = |metric: &Metric| {
+                let rows =
+                    lines.iter().map(|(_, model, slice)| scores.row(&model.name, &task.name, &metric.name, *slice));
+                Column::new(head(metric), rows.map(|row| cell(row, counts)).collect())
+            };
+            let mut names = Column::new(corner.into(), lines.iter().map(|(title, ..)| wrapped(title)).collect());
+            names.width = names.width.min(MAX_NAME);
+            tables(&names, task.metrics.iter().filter(|metric| wanted(metric)).map(column))
+        };
         for slice in [None, Some(FITS_ALL)] {
             let has_rows = |model: &&ScoredModel| {
                 task.metrics.iter().any(|metric| scores.row(&model.name, &task.name, &metric.name, slice).is_some())
             };
-            let models: Vec<&ScoredModel> = scores.models.iter().filter(has_rows).collect();
-            if models.is_empty() {
-                continue;
+            let lines: Vec<_> = scores.models.iter().filter(has_rows).map(|m| (m.name.clone(), m, slice)).collect();
+            if !lines.is_empty() {
+                paragraphs.push(heading(task, slice));
+                paragraphs.extend(draw("Model", &lines));
             }
-            let column = |metric: &Metric| {
-                let rows = models.iter().map(|model| scores.row(&model.name, &task.name, &metric.name, slice));
-                Column::new(head(metric), rows.map(|row| cell(row, counts)).collect())
-            };
-            let mut names = Column::new("Model".into(), models.iter().map(|model| wrapped(&model.name)).collect());
-            names.width = names.width.min(MAX_NAME);
-            paragraphs.push(heading(task, slice));
-            paragraphs.extend(tables(&names, task.metrics.iter().filter(|metric| wanted(metric)).map(column)));
+        }
+        for model in &scores.models {
+            let Some(finding) = resolved::finding(scores, task, model) else { continue };
+            paragraphs.push(format!("{}: {finding}", task.name));
+            paragraphs
+                .extend(draw("Instances", &resolved::LINES.map(|(slice, title)| (title.into(), model, Some(slice)))));
         }
     }
-    let notes = scores.models.iter().filter_map(gap_note);
-    paragraphs.push([LEGEND.to_owned()].into_iter().chain(notes).collect::<Vec<_>>().join("\n"));
+    let compares = scores.rows.iter().any(|row| row.slice.as_deref() == Some(DIFFERENCE));
+    let legends = [LEGEND].into_iter().chain(compares.then_some(resolved::CAVEAT)).map(String::from);
+    paragraphs.push(legends.chain(notes(scores)).collect::<Vec<_>>().join("\n"));
     paragraphs.join("\n\n")
 }
 

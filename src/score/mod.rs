@@ -5,7 +5,7 @@ mod names;
 mod reading;
 mod tally;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -19,14 +19,22 @@ use crate::task::{self, Metric, Task};
 
 /// The slice of the items that overflowed no model's context. It has rows only if some item did.
 pub const FITS_ALL: &str = "fits_all";
+/// The slices of a model that has a harness report: the items of the instances that it fixed, those of the ones that it
+/// did not, and the first value minus the second.
+pub const RESOLVED: &str = "resolved";
+pub const UNRESOLVED: &str = "unresolved";
+pub const DIFFERENCE: &str = "resolved_minus_unresolved";
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Scores {
-    /// By task, slice, model and metric. A model has none for a task of which it answered nothing.
+    /// Task by task, with those about all items first. A model has none for a task of which it answered nothing.
     pub rows: Vec<Row>,
     /// In the order in which they were first asked, and then the baselines.
     pub models: Vec<ScoredModel>,
     pub tasks: Vec<ScoredTask>,
+    /// Each `--preset` that chose items.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub presets: BTreeSet<String>,
 }
 
 /// One metric of one model. What is undefined is `None`.
@@ -61,6 +69,29 @@ pub struct ScoredModel {
     pub unanswered: usize,
     /// Requests that failed and have not been repeated with success.
     pub provider_errors: usize,
+    /// Set if a harness report was imported for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instances: Option<Instances>,
+    /// That report: whether it resolved each instance, by id.
+    #[serde(skip)]
+    resolved: BTreeMap<String, bool>,
+}
+
+/// How many of the suite's instances a model resolved.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub struct Instances {
+    pub resolved: usize,
+    pub unresolved: usize,
+    /// Those that its report does not cover. They are in neither slice.
+    pub unreported: usize,
+}
+
+impl Instances {
+    pub fn count<'a>(ids: impl IntoIterator<Item = &'a String>, resolved: &BTreeMap<String, bool>) -> Self {
+        let verdicts: Vec<_> = ids.into_iter().map(|id| resolved.get(id).copied()).collect();
+        let count = |wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count();
+        Self { resolved: count(Some(true)), unresolved: count(Some(false)), unreported: count(None) }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -89,9 +120,10 @@ pub fn score(suite: &Suite) -> Result<Scores> {
     for (task, keys) in items_by_task(suite)? {
         tallies.push(Tally::of(suite, &mut reader, task, &keys)?);
     }
-    let models = names::scored_models(suite.models()?, &tallies);
+    let models = names::scored_models(suite, &tallies)?;
     let rows = tallies.iter().flat_map(|tally| tally.rows(&models)).collect();
-    Ok(Scores { rows, models, tasks: tallies.into_iter().map(|tally| tally.task).collect() })
+    let presets = suite.builds()?.into_iter().filter_map(|build| build.preset).collect();
+    Ok(Scores { rows, models, tasks: tallies.into_iter().map(|tally| tally.task).collect(), presets })
 }
 
 /// Each task's items, sorted by group and id so that no score depends on the order in which they were built.

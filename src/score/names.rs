@@ -2,19 +2,22 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use anyhow::Result;
 use serde_json::Value;
 
-use super::ScoredModel;
 use super::baselines::is_baseline;
 use super::tally::Tally;
-use crate::suite::StoredModel;
+use super::{Instances, ScoredModel};
+use crate::suite::{StoredModel, Suite};
 
 /// The access that a name need not mention.
 const USUAL_ACCESS: &str = "prompt";
 /// Differences in settings that take more characters than this are left to a number.
 const MAX_DIFFERENCE: usize = 40;
 
-pub fn scored_models(stored: Vec<StoredModel>, tallies: &[Tally]) -> Vec<ScoredModel> {
+pub fn scored_models(suite: &Suite, tallies: &[Tally]) -> Result<Vec<ScoredModel>> {
+    let stored = suite.models()?;
+    let instances: BTreeSet<&String> = tallies.iter().flat_map(|tally| tally.instances.values()).collect();
     let items: usize = tallies.iter().map(|tally| tally.task.items).sum();
     let parts = |id| tallies.iter().filter_map(move |tally| tally.models.get(&id));
     let answered = |model: &StoredModel| parts(model.id).map(|part| part.answered).sum::<usize>();
@@ -25,13 +28,18 @@ pub fn scored_models(stored: Vec<StoredModel>, tallies: &[Tally]) -> Vec<ScoredM
     };
     let mut listed: Vec<&StoredModel> = stored.iter().filter(|model| !superseded(model)).collect();
     listed.sort_by_key(|model| is_baseline(model));
-    let scored = listed.iter().zip(distinct_names(&listed)).map(|(model, name)| ScoredModel {
-        id: model.id,
-        name,
-        baseline: is_baseline(model),
-        answered: answered(model),
-        unanswered: items - answered(model),
-        provider_errors: parts(model.id).map(|part| part.provider_errors).sum(),
+    let scored = listed.iter().zip(distinct_names(&listed)).map(|(model, name)| {
+        let resolved = suite.resolved(&model.name)?;
+        Ok(ScoredModel {
+            id: model.id,
+            name,
+            baseline: is_baseline(model),
+            answered: answered(model),
+            unanswered: items - answered(model),
+            provider_errors: parts(model.id).map(|part| part.provider_errors).sum(),
+            instances: (!resolved.is_empty()).then(|| Instances::count(instances.iter().copied(), &resolved)),
+            resolved,
+        })
     });
     scored.collect()
 }

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::reading::{ReadStatus, Reader, Reading};
-use super::{FITS_ALL, Row, ScoredModel, ScoredTask};
-use crate::stats::{Observation, Pair, Statistic};
+use super::{DIFFERENCE, FITS_ALL, RESOLVED, Row, ScoredModel, ScoredTask, UNRESOLVED};
+use crate::stats::{Estimate, Observation, Pair, Statistic};
 use crate::suite::{ItemKey, Suite};
 use crate::task::{Better, Metric, Task};
 
@@ -28,6 +28,8 @@ pub struct Tally {
     pub task: ScoredTask,
     /// By the model's id.
     pub models: HashMap<i64, ModelTally>,
+    /// The instance of each item that has one.
+    pub instances: HashMap<u32, String>,
     /// The items that overflowed some model's context.
     overflowed: HashSet<u32>,
 }
@@ -46,11 +48,13 @@ impl Tally {
         let groups: Vec<&[ItemKey]> = keys.chunk_by(|a, b| a.group == b.group).collect();
         let numbered = groups.iter().zip(0..).flat_map(|(keys, group)| keys.iter().map(move |key| (group, key)));
         let mut models = HashMap::<i64, ModelTally>::new();
-        let mut overflowed = HashSet::new();
+        let (mut instances, mut overflowed) = (HashMap::new(), HashSet::new());
         for ((group, key), item) in numbered.zip(0..) {
             let stored = suite.answers(&key.prompt_digest)?;
             let answers: Vec<_> = stored.iter().map(|(_, _, answer)| answer).collect();
-            for ((model, ..), reading) in stored.iter().zip(reader.read(&suite.item(&key.id)?, &answers)?) {
+            let whole = suite.item(&key.id)?;
+            instances.extend(whole.meta["instance_id"].as_str().map(|id| (item, id.to_owned())));
+            for ((model, ..), reading) in stored.iter().zip(reader.read(&whole, &answers)?) {
                 if reading.status == ReadStatus::ContextOverflow {
                     overflowed.insert(item);
                 }
@@ -59,42 +63,57 @@ impl Tally {
         }
         let task =
             ScoredTask { name: task.name.into(), items: keys.len(), groups: groups.len(), metrics: metrics(task) };
-        Ok(Self { task, models, overflowed })
+        Ok(Self { task, models, instances, overflowed })
     }
 
     pub fn rows(&self, models: &[ScoredModel]) -> Vec<Row> {
-        let mut rows = self.rows_without(&HashSet::new(), None, models);
-        if (1..self.task.items).contains(&self.overflowed.len()) {
-            rows.extend(self.rows_without(&self.overflowed, Some(FITS_ALL), models));
-        }
-        rows
-    }
-
-    fn rows_without(&self, left_out: &HashSet<u32>, slice: Option<&str>, models: &[ScoredModel]) -> Vec<Row> {
+        let scored = || models.iter().filter_map(|m| Some((m, self.models.get(&m.id).filter(|t| t.answered > 0)?)));
+        let estimates = |tally: &ModelTally, keeps: &dyn Fn(u32) -> bool| -> Vec<Estimate> {
+            self.task.metrics.iter().map(|metric| tally.estimate(metric, keeps)).collect()
+        };
         let mut rows = Vec::new();
-        for model in models {
-            let Some(tally) = self.models.get(&model.id).filter(|tally| tally.answered > 0) else { continue };
-            for metric in &self.task.metrics {
-                let all = tally.observations.get(metric.observes).into_iter().flatten();
-                let kept: Vec<Observation> = all.filter(|o| !left_out.contains(&o.item)).copied().collect();
-                let estimate = metric.statistic.estimate(&kept);
-                rows.push(Row {
-                    model: model.name.clone(),
-                    task: self.task.name.clone(),
-                    metric: metric.name.clone(),
-                    value: estimate.value,
-                    low: estimate.interval.map(|(low, _)| low),
-                    high: estimate.interval.map(|(_, high)| high),
-                    n: estimate.items,
-                    slice: slice.map(String::from),
-                });
+        for (model, tally) in scored() {
+            rows.extend(self.rows_of(model, None, estimates(tally, &|_| true)));
+        }
+        for (model, tally) in scored().filter(|_| (1..self.task.items).contains(&self.overflowed.len())) {
+            let fitting = estimates(tally, &|item| !self.overflowed.contains(&item));
+            rows.extend(self.rows_of(model, Some(FITS_ALL), fitting));
+        }
+        for (model, tally) in scored() {
+            let verdict = |item| self.instances.get(&item).and_then(|id| model.resolved.get(id)).copied();
+            if self.instances.keys().any(|item| verdict(*item).is_some()) {
+                let [fixed, unfixed] = [true, false].map(|side| estimates(tally, &|item| verdict(item) == Some(side)));
+                let difference = fixed.iter().zip(&unfixed).map(|(a, b)| a.minus(*b)).collect();
+                for (slice, estimates) in [(RESOLVED, fixed), (UNRESOLVED, unfixed), (DIFFERENCE, difference)] {
+                    rows.extend(self.rows_of(model, Some(slice), estimates));
+                }
             }
         }
         rows
     }
+
+    /// `estimates` are in the order of the task's metrics.
+    fn rows_of(&self, model: &ScoredModel, slice: Option<&str>, estimates: Vec<Estimate>) -> Vec<Row> {
+        let row = |(metric, estimate): (&Metric, Estimate)| Row {
+            model: model.name.clone(),
+            task: self.task.name.clone(),
+            metric: metric.name.clone(),
+            value: estimate.value,
+            low: estimate.interval.map(|(low, _)| low),
+            high: estimate.interval.map(|(_, high)| high),
+            n: estimate.items,
+            slice: slice.map(String::from),
+        };
+        self.task.metrics.iter().zip(estimates).map(row).collect()
+    }
 }
 
 impl ModelTally {
+    fn estimate(&self, metric: &Metric, keeps: impl Fn(u32) -> bool) -> Estimate {
+        let all = self.observations.get(metric.observes).into_iter().flatten();
+        metric.statistic.estimate(&all.filter(|o| keeps(o.item)).copied().collect::<Vec<_>>())
+    }
+
     fn add(&mut self, group: u32, item: u32, Reading { status, observations, .. }: Reading) {
         if status == ReadStatus::ProviderError {
             self.provider_errors += 1;

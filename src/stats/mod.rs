@@ -73,6 +73,18 @@ pub struct Estimate {
     pub items: usize,
 }
 
+impl Estimate {
+    /// The difference from an estimate on other items. Each end of its interval adds, as variances add, how far the
+    /// two intervals reach in that direction (Newcombe, 1998; Zou and Donner, 2008).
+    pub fn minus(self, other: Self) -> Self {
+        let values = self.value.zip(other.value);
+        let interval = values.zip(self.interval.zip(other.interval)).map(|((a, b), (of_a, of_b))| {
+            (a - b - (a - of_a.0).hypot(of_b.1 - b), a - b + (of_a.1 - a).hypot(b - of_b.0))
+        });
+        Self { value: values.map(|(a, b)| a - b), interval, items: self.items + other.items }
+    }
+}
+
 /// Keeps an error that is exactly at the limit inside it, whichever way its logarithms were rounded.
 const ROUNDING: f64 = 1e-12;
 

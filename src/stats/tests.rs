@@ -75,6 +75,15 @@ fn dealing_many_groups_into_blocks_keeps_the_width() {
 }
 
 #[test]
+fn a_difference_of_rates_has_newcombes_interval() {
+    // Two of the worked examples in his paper.
+    let rate = |hits, cases| Rate.estimate(&grouped(1, (0..cases).map(|n: u32| (1.0, (n < hits).into()))));
+    let ends = |estimate: Estimate| estimate.interval.map(|(low, high)| format!("{low:.4} {high:.4}")).unwrap();
+    assert_eq!(ends(rate(56, 70).minus(rate(48, 80))), "0.0524 0.3339");
+    assert_eq!(ends(rate(0, 10).minus(rate(0, 20))), "-0.1611 0.2775");
+}
+
+#[test]
 fn intervals_hold_the_true_value_about_95_times_in_100() {
     const TRIALS: usize = 100;
     let mut random = seeded(1, &["coverage"]);
@@ -91,14 +100,17 @@ fn intervals_hold_the_true_value_about_95_times_in_100() {
     let classes: fn(f64, f64) -> (f64, f64) = |a, b| ((a < 0.5).into(), ((a < 0.5) == (b < 0.85)).into());
     let numbers: fn(f64, f64) -> (f64, f64) = |a, b| (3.0 * a, 2.0 * a + 2.0 * b * b);
     let cases = [(Rate, rare), (Mean, rare), (F1, classes), (Mcc, classes)];
+    let holds = |estimate: Estimate, truth| estimate.interval.is_some_and(|(low, high)| (low..=high).contains(&truth));
     for (statistic, make) in cases.into_iter().chain(OF_NUMBERS.map(|statistic| (statistic, numbers))) {
         let population = Sample::new(&draw(2_000, make));
         let truth = statistic.of(&population).unwrap().value;
-        let covers = |_: &usize| {
-            statistic.estimate(&draw(12, make)).interval.is_some_and(|(low, high)| (low..=high).contains(&truth))
-        };
-        let covered = (0..TRIALS).filter(covers).count();
-        assert!(covered * 100 >= TRIALS * 90, "{statistic:?}: {covered} of {TRIALS}");
+        let estimates: Vec<_> = (0..TRIALS).map(|_| statistic.estimate(&draw(12, make))).collect();
+        let covered = estimates.iter().filter(|estimate| holds(**estimate, truth)).count();
+        // Two samples of one population differ by nothing.
+        let pairs = estimates.iter().zip(estimates.iter().cycle().skip(1));
+        let equal = pairs.filter(|(a, b)| holds(a.minus(**b), 0.0)).count();
+        println!("{statistic:?}: {covered} values and {equal} differences of {TRIALS}");
+        assert!(covered.min(equal) * 100 >= TRIALS * 90);
     }
 }
 

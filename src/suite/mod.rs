@@ -7,6 +7,7 @@ mod answer_store;
 mod item;
 mod item_store;
 mod prompt;
+mod resolved_store;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -49,3 +49,11 @@ CREATE TABLE answers (
     json TEXT NOT NULL,
     PRIMARY KEY (prompt_digest, model, sample)
 );
+
+-- What a harness reported of a model's patches. It holds for that name whatever the settings.
+CREATE TABLE resolved (
+    model_name TEXT NOT NULL,
+    instance_id TEXT NOT NULL,
+    resolved INTEGER NOT NULL,
+    PRIMARY KEY (model_name, instance_id)
+);

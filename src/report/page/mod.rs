@@ -20,7 +20,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::words::{counted, gap_note};
+use super::words::{counted, notes};
 use crate::error::failure;
 use crate::score::Scores;
 use crate::suite::Suite;
@@ -74,7 +74,6 @@ struct Page {
 #[derive(Serialize)]
 struct TaskSection {
     name: &'static str,
-    about: &'static str,
     boards: Vec<board::Board>,
     plots: Vec<plot::Figure>,
 }
@@ -88,7 +87,7 @@ impl Page {
             let task = task::named(&scored.name)?;
             let plots = task.view.plots.iter().filter_map(|plot| plot::figure(plot, scored, scores, &items.points));
             let boards = board::boards(&task.view, scored, scores);
-            tasks.push(TaskSection { name: task.name, about: task.view.about, boards, plots: plots.collect() });
+            tasks.push(TaskSection { name: task.name, boards, plots: plots.collect() });
         }
         let baselines = scores.models.iter().filter(|model| model.baseline).count();
         let totals = vec![
@@ -101,7 +100,7 @@ impl Page {
             let requests = counted(model.provider_errors, "request");
             format!("The run is incomplete: {requests} to {} failed at the provider.", model.name)
         });
-        let cautions = provenance.unfinished().chain(failed).chain(scores.models.iter().filter_map(gap_note)).collect();
+        let cautions = provenance.unfinished().chain(failed).chain(notes(scores)).collect();
         Ok(Self { totals, cautions, tasks, items, provenance })
     }
 

@@ -124,3 +124,28 @@ pub fn answer(suite: &Suite, name: &str, settings: Value, answers: &[(&Item, Sta
     });
     suite.put_answers(&suite.register_model(name, &settings, "prompt").unwrap(), &stored.collect::<Vec<_>>()).unwrap();
 }
+
+/// A suite of the paper preset whose nth group is the instance `o__r-n`, with its sides before and after the fix.
+pub fn build_fixes(suite: &Suite, truths: &[Labels]) -> Vec<Item> {
+    let mut items = build(suite, truths, 2);
+    for (n, item) in items.iter_mut().enumerate() {
+        item.meta["instance_id"] = json!(format!("o__r-{}", n / 2));
+        item.meta["repo"] = json!("o/r");
+        item.meta["side"] = json!([Side::Before, Side::After][n % 2]);
+    }
+    let build = Build { preset: Some("paper".into()), ..suite.builds().unwrap().remove(0) };
+    suite.add_items(suite.begin_build(&build).unwrap(), &items).unwrap();
+    items
+}
+
+/// Twelve instances. The model `m` resolved six and is right about their times, failed on five and is a hundred times
+/// off there, and has no verdict on the last.
+pub fn better_where_resolved(suite: &Suite) {
+    let timed = |(truth, n)| Labels { wall_ms: Some(f64::from(n)), ..truth };
+    let truths: Vec<_> = truths(1, 24).into_iter().zip(1..).map(timed).collect();
+    let items = build_fixes(suite, &truths);
+    let texts: Vec<_> = (1..=24).map(|n| json!({"wall_ms": if n <= 12 { n } else { 100 * n }}).to_string()).collect();
+    let answers: Vec<_> = items.iter().zip(&texts).map(|(item, text)| (item, Status::Answered, &**text)).collect();
+    answer(suite, "m", json!({}), &answers);
+    suite.put_resolved("m", &(0..11).map(|n| (format!("o__r-{n}"), n < 6)).collect()).unwrap();
+}

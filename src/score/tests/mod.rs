@@ -1,4 +1,5 @@
 pub mod fixture;
+mod resolved;
 mod scipy;
 
 use fixture::{answer, build, method, truths};

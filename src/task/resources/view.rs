@@ -76,17 +76,26 @@ fn item(suite: &Suite, item: &Item, answers: &[Judged]) -> Result<ItemView> {
     if !truth.unstable.is_empty() {
         warnings.push(format!("Not scored, because it did not repeat: {}.", truth.unstable.join(", ")));
     }
-    let (side, mutant) = match meta.side {
-        Side::Before => ("changed code", meta.mutant),
-        Side::After => ("unchanged code", None),
+    let (instance, repo) = (meta.instance_id, meta.repo);
+    let (side, mutant) = match (meta.side, &instance) {
+        (Side::Before, Some(_)) => ("before the fix", None),
+        (Side::After, Some(_)) => ("after the fix", None),
+        (Side::Before, None) => ("changed code", meta.mutant),
+        (Side::After, None) => ("unchanged code", None),
     };
-    let costs = [truth.wall_ms.map(milliseconds), truth.peak_bytes.map(|peak| bytes(peak as f64)), Some(side.into())];
+    let costs = match (truth.wall_ms, truth.peak_bytes) {
+        (None, None) => [Some("no costs measured".into()), None],
+        (wall, peak) => [wall.map(milliseconds), peak.map(|peak| bytes(peak as f64))],
+    };
+    let summary: Vec<String> = costs.into_iter().chain([Some(side.into()), instance.clone()]).flatten().collect();
+    let facts =
+        [("Instance", instance), ("Repository", repo), ("Side", Some(side.into())), ("Source", Some(meta.source))];
     let titles = RANKINGS.map(|ranking| ranking.title);
     Ok(ItemView {
         title: meta.test,
         tag: Cell { text: truth.outcome.as_str().into(), tone: tone(Some(!truth.outcome.fails())) },
-        summary: costs.into_iter().flatten().collect::<Vec<_>>().join(" · "),
-        facts: vec![("Source", format!("{}, {side}", meta.source))],
+        summary: summary.join(" · "),
+        facts: facts.into_iter().filter_map(|(name, value)| Some((name, value?))).collect(),
         change: mutant.map(|mutant| Change {
             title: format!("{}:{} was changed. The prompt shows the new line, unmarked.", mutant.path, mutant.line),
             removed: mutant.original,
@@ -177,6 +186,7 @@ impl Table<'_> {
                 Some(value) => {
                     cell(Some((self.format)(value)), (index < DEPTH && self.is_hottest(name)).then_some(true))
                 }
+                None if self.entries.is_empty() && self.executed.is_empty() => cell(Some("not measured".into()), None),
                 None if self.executed.contains(name) => cell(Some((self.format)(0.0)), None),
                 None => cell(Some("did not run".into()), Some(false)),
             };

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::score::score;
-use crate::score::tests::fixture::{answer, build, line, method, truths};
+use crate::score::tests::fixture::{answer, better_where_resolved, build, build_fixes, line, method, truths};
 use crate::suite::{Answer, Exclusion, Item, Status};
 
 /// Breaks out of text, an attribute, a title, a comment and a script, if it is ever taken for markup.
@@ -118,6 +118,41 @@ fn an_answer_is_marked_as_it_is_scored_and_plotted_where_it_belongs() {
     let tick = |label: &str| &figure["ticks"].as_array().unwrap().iter().find(|tick| tick[1] == label).unwrap()[0];
     let dot = &figure["panels"][0]["dots"][0];
     assert_eq!((&dot["x"], &dot["y"]), (tick("1 ms"), tick("10 µs")));
+}
+
+#[test]
+fn a_harness_report_gets_a_board_and_the_paper_preset_a_caution() {
+    let suite = Suite::in_memory().unwrap();
+    better_where_resolved(&suite);
+    let page = page_of(&suite, Limits::USUAL);
+    let rows = json!(page.tasks[0].boards)[1]["tables"][0]["rows"].take();
+    let time_errors = [0, 1, 2].map(|row| json!([rows[row]["name"], rows[row]["cells"][1]["value"]]));
+    assert_eq!(json!(time_errors), json!([["resolved", "0.00"], ["unresolved", "2.00"], ["difference", "-2.00"]]));
+    let html = page.render().unwrap();
+    assert!(html.contains("it is better in Time log10 error") && html.contains("not those of the published table"));
+}
+
+#[test]
+fn an_item_of_a_fix_names_its_instance_and_side_even_when_it_died_at_import() {
+    let suite = Suite::in_memory().unwrap();
+    let truth = json!({
+        "test": "t", "outcome": "error", "exception_type": "ImportError", "hot_methods_time": [],
+        "hot_methods_alloc": [], "hot_lines_time": [], "hot_lines_alloc": [], "unstable": [], "warnings": [],
+    });
+    let mut items = build_fixes(&suite, &[serde_json::from_value(truth).unwrap()]);
+    items[0].reference["executed_methods"] = json!([]);
+    suite.add_items(suite.begin_build(&suite.builds().unwrap()[0]).unwrap(), &items).unwrap();
+    let text = json!({"outcome": "error", "wall_ms": 1, "hot_methods_time": [method(0)]});
+    answer(&suite, "m", json!({}), &[(&items[0], Status::Answered, &text.to_string())]);
+    let page = page_of(&suite, Limits::USUAL);
+    let view = unpacked(&page)["items"][0]["view"].take();
+    assert_eq!(view["summary"], "no costs measured · before the fix · o__r-0");
+    let facts = json!([["Instance", "o__r-0"], ["Repository", "o/r"], ["Side", "before the fix"], ["Source", "pkg"]]);
+    assert_eq!((&view["facts"], &view["change"]), (&facts, &Value::Null));
+    let sheet = &view["predictions"][0];
+    assert_eq!(sheet["cells"][3], json!({"text": "1 ms", "tone": "plain"}));
+    assert_eq!(sheet["rankings"][0]["entries"][0]["measured"], json!({"text": "not measured", "tone": "plain"}));
+    assert!(page.tasks[0].plots.is_empty() && page.render().is_ok());
 }
 
 #[test]

@@ -41,6 +41,9 @@ pub enum Command {
     /// The launcher that foretrace starts to put a worker in the sandbox
     #[command(name = "__sandbox", hide = true)]
     Sandbox(sandbox::Args),
+    /// The keeper that foretrace starts to create a container and remove it
+    #[command(name = "__container", hide = true)]
+    Container,
 }
 
 impl Command {
@@ -55,6 +58,7 @@ impl Command {
             Self::Export(args) => export::run(args),
             Self::Measure(args) => measure::run(args),
             Self::Sandbox(args) => sandbox::run(args),
+            Self::Container => crate::exec::docker::keep(),
         }
     }
 }

@@ -7,6 +7,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Result, ensure};
+use flate2::read::MultiGzDecoder;
 use tar::EntryType;
 
 use super::listing::{MAX_BYTES, MAX_FILES};
@@ -18,18 +19,24 @@ pub fn unpack(archive: &Path, is_zip: bool, destination: &Path) -> Result<()> {
     fs::create_dir_all(destination)?;
     let mut writer = Writer { destination, members: 0, bytes: 0 };
     let file = BufReader::new(File::open(archive)?);
-    if is_zip { unpack_zip(file, &mut writer) } else { unpack_tar(file, &mut writer) }
+    if is_zip { unpack_zip(file, &mut writer) } else { unpack_tar(MultiGzDecoder::new(file), &mut writer, &|_| true) }
 }
 
-fn unpack_tar(file: BufReader<File>, writer: &mut Writer) -> Result<()> {
+/// Like `unpack`, for the wanted members of a plain tar archive.
+pub fn unpack_stream(stream: impl Read, destination: &Path, is_wanted: &dyn Fn(&Path) -> bool) -> Result<()> {
+    unpack_tar(BufReader::new(stream), &mut Writer { destination, members: 0, bytes: 0 }, is_wanted)
+}
+
+fn unpack_tar(stream: impl Read, writer: &mut Writer, is_wanted: &dyn Fn(&Path) -> bool) -> Result<()> {
     // Headers and skipped members take room too, which the writer does not see.
-    let mut archive = tar::Archive::new(flate2::read::MultiGzDecoder::new(file).take(2 * MAX_BYTES));
+    let mut archive = tar::Archive::new(stream.take(2 * MAX_BYTES));
     for member in archive.entries()? {
         let mut member = member?;
         let (path, target) = (member.path()?.into_owned(), member.link_name()?.unwrap_or_default().into_owned());
         let (mode, size) = (member.header().mode().unwrap_or_default(), member.size());
         let written = UNIX_EPOCH.checked_add(Duration::from_secs(member.header().mtime().unwrap_or_default()));
         match member.header().entry_type() {
+            _ if !is_wanted(&path) => {}
             EntryType::Directory => fs::create_dir_all(writer.place(&path)?)?,
             EntryType::Symlink => symlink(target, writer.place(&path)?)?,
             EntryType::Link => {

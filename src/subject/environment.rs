@@ -28,6 +28,7 @@ pub fn describe(interpreter: &Interpreter, imports: &Imports, setup: Option<&str
         user_base: interpreter.user_base.clone(),
         has_pytest: interpreter.has_pytest,
         has_bytecode: interpreter.has_bytecode,
+        image: None,
     }
 }
 

@@ -20,6 +20,8 @@ const GATE: &str = "import sys
 sys.path[:] = [path for path in sys.path if path]
 if sys.version_info < (3, 6): print('\\nforetrace-old:%d.%d.%d' % tuple(sys.version_info[:3]))
 else: exec(sys.argv[1])";
+/// What makes an interpreter describe itself.
+pub const ARGUMENTS: [&str; 4] = ["-B", "-c", GATE, include_str!("describe.py")];
 
 /// What `describe.py` prints.
 #[derive(Debug, Clone, Deserialize)]
@@ -71,19 +73,24 @@ impl Interpreter {
             }
         };
         let mut command = variables.command(program);
-        command.args(["-B", "-c", GATE, include_str!("describe.py")]);
+        command.args(ARGUMENTS);
         let output = guard::output(command, LIMIT)
             .map_err(|error| usage(format!("cannot run the interpreter {shown}: {error}"), SUPPORTED))?;
-        // Start-up code such as sitecustomize may print too.
         let stdout = String::from_utf8_lossy(&output.stdout);
+        Self::read(&shown.to_string(), &stdout, &output.stderr, &output.status.to_string())
+    }
+
+    /// From what an interpreter printed when it was given `ARGUMENTS`, and how it ended.
+    pub fn read(shown: &str, stdout: &str, stderr: &str, status: &str) -> Result<Self> {
+        // Start-up code such as sitecustomize may print too.
         let line = |prefix| stdout.lines().find_map(|line| line.strip_prefix(prefix));
         if let Some(version) = line("foretrace-old:") {
             return Err(usage(format!("{shown} is Python {version}, which is too old"), SUPPORTED));
         }
         let Some(json) = line("foretrace:") else {
-            let said = output.stderr.lines().map(str::trim).filter(|line| !line.is_empty());
-            let said = if output.stderr.contains("Traceback") { said.clone().next_back() } else { said.clone().next() };
-            let cause = said.map_or_else(|| output.status.to_string(), |line| line.chars().take(300).collect());
+            let said = stderr.lines().map(str::trim).filter(|line| !line.is_empty());
+            let said = if stderr.contains("Traceback") { said.clone().next_back() } else { said.clone().next() };
+            let cause = said.map_or_else(|| status.to_owned(), |line| line.chars().take(300).collect());
             return Err(usage(format!("{shown} does not work as a Python interpreter ({cause})"), SUPPORTED));
         };
         let interpreter: Self = serde_json::from_str(json)

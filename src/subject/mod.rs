@@ -9,6 +9,7 @@ mod environment;
 mod essentials;
 mod git;
 mod history;
+mod image;
 mod index_client;
 mod indexes;
 mod installer;
@@ -19,6 +20,7 @@ mod patch;
 mod pins;
 mod plan;
 mod poetry;
+mod pulled;
 mod recipe;
 mod release;
 mod relocation;
@@ -38,6 +40,7 @@ mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -45,9 +48,11 @@ pub use cache::cache_folder;
 use cache::{Cache, Entry};
 use editable::Imports;
 pub use history::History;
+pub use image::{Image, prepare_image};
 use interpreter::Interpreter;
 use listing::Listing;
 pub use patch::Patched;
+pub use pulled::release_image;
 pub use recipe::prepare_recipe;
 use shown::{Excluded, Ignored};
 use source::Source;
@@ -98,6 +103,8 @@ pub struct Environment {
     pub has_pytest: bool,
     /// Whether the standard library and the installed packages have been compiled to bytecode.
     pub has_bytecode: bool,
+    /// The image that the paths above are in, if they are not this machine's.
+    pub image: Option<Arc<Image>>,
 }
 
 /// Gets a source ready to run, in the user's cache.

@@ -23,7 +23,7 @@ pub struct Tree {
     /// The root of the cache that holds it.
     pub(super) cache: PathBuf,
     /// The project's own files, from which the digest follows.
-    nodes: Arc<BTreeMap<PathBuf, Node>>,
+    pub(super) nodes: Arc<BTreeMap<PathBuf, Node>>,
     excluded: Excluded,
 }
 

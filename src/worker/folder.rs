@@ -3,11 +3,12 @@
 use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::embedded;
+use super::process::is_behind_link;
 use crate::subject::{Subject, cache_folder};
 
 pub const DRIVER: &str = "driver";
@@ -61,20 +62,13 @@ impl Folder {
     }
 
     /// Puts back paths of the tree that a test has changed. Parents come before what they hold.
-    pub fn restore(&self, subject: &Subject, paths: &[String]) -> Result<()> {
+    pub fn restore(&self, subject: &Subject, paths: &[&Path]) -> Result<()> {
         let root = self.path.join(TREE).join(&subject.name);
-        for path in paths.iter().map(Path::new) {
-            // The names come from inside the sandbox, and must not lead out of the tree.
-            let plain = path.components().all(|part| matches!(part, Component::Normal(_)));
-            let original = subject.tree.root.join(path);
-            if plain
-                && !path.ancestors().skip(1).any(|up| root.join(up).is_symlink())
-                && original.symlink_metadata().is_ok()
-            {
-                let target = root.join(path);
-                (remove(&target).and_then(|()| copy(&original, &target)))
-                    .with_context(|| format!("cannot restore {}", target.display()))?;
-            }
+        // A link that a test has made must not lead out of the copy.
+        for path in paths.iter().filter(|path| !is_behind_link(&root, path)) {
+            let target = root.join(path);
+            (remove(&target).and_then(|()| copy(&subject.tree.root.join(path), &target)))
+                .with_context(|| format!("cannot restore {}", target.display()))?;
         }
         Ok(())
     }

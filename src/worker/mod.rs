@@ -1,28 +1,30 @@
 //! Workers: interpreters with the probe and the driver in them, which list and run a subject's tests.
 
+mod contained;
 mod embedded;
 mod folder;
 mod local;
+mod process;
 mod protocol;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use local::Process;
+use process::Process;
 pub use protocol::{CodeName, Collection, Ending, Instrument, Observed, Outcome, RunRequest, Site};
 use protocol::{Request, RunReply, Stray};
 
 use crate::digest::Digest;
-use crate::error::{failure, usage};
+use crate::error::{failure, fatal, usage};
 use crate::exec::sandbox::Sandbox;
 use crate::runner::Runner;
-use crate::subject::Subject;
+use crate::subject::{Image, Subject};
 
 /// How the user wants tests to be run.
 #[derive(Debug, Clone)]
@@ -37,12 +39,39 @@ pub struct Options {
     pub timeout: f64,
 }
 
+/// What cuts a subject's tests off from this machine.
+pub enum Isolation<'a> {
+    Local(Sandbox),
+    Container(&'a Image),
+}
+
+impl<'a> Isolation<'a> {
+    fn of(subject: &'a Subject, options: &Options) -> Result<Self> {
+        match &subject.environment.image {
+            None => Sandbox::detect().map(Self::Local),
+            Some(image) if options.read.is_empty() && options.ports.is_empty() => Ok(Self::Container(image)),
+            Some(_) => Err(fatal(
+                "--read and --allow-port do not reach into a container",
+                "Leave them out, or run without Docker with --environments FILE.",
+            )),
+        }
+    }
+
+    /// A sentence for each protection that is lacking.
+    pub fn missing(&self) -> Vec<String> {
+        match self {
+            Self::Local(sandbox) => sandbox.missing(),
+            Self::Container(_) => Vec::new(),
+        }
+    }
+}
+
 /// A subject, and the place where its tests run.
 pub struct Host<'a> {
     pub subject: &'a Subject,
     pub options: &'a Options,
     pub runner: Runner,
-    pub sandbox: Sandbox,
+    pub sandbox: Isolation<'a>,
     /// The project's Python files. The probe refers to them by index.
     pub sources: Vec<&'a str>,
 }
@@ -59,7 +88,7 @@ impl<'a> Host<'a> {
             return Err(usage("--runner-arg is for pytest, and these tests run with unittest", "Leave it out."));
         }
         let sources = subject.tree.sources.keys().map(String::as_str).collect();
-        Ok(Self { subject, options, runner, sandbox: Sandbox::detect()?, sources })
+        Ok(Self { subject, options, runner, sandbox: Isolation::of(subject, options)?, sources })
     }
 
     /// Follows from everything here that can change what a run does.
@@ -75,11 +104,18 @@ impl<'a> Host<'a> {
     pub fn worker(&self) -> Worker<'_> {
         Worker { host: self, process: None }
     }
+
+    fn start(&self) -> Result<Box<dyn Process>> {
+        match &self.sandbox {
+            Isolation::Local(sandbox) => local::start(self, sandbox),
+            Isolation::Container(image) => contained::start(self, image),
+        }
+    }
 }
 
 pub struct Worker<'a> {
     host: &'a Host<'a>,
-    process: Option<Process>,
+    process: Option<Box<dyn Process>>,
 }
 
 /// One run of one test.
@@ -128,19 +164,22 @@ impl Worker<'_> {
         struct Damage {
             damaged: Option<Vec<String>>,
         }
-        let mut process = self.process.take().map_or_else(|| Process::start(self.host), Ok)?;
+        let mut process = self.process.take().map_or_else(|| self.host.start(), Ok)?;
         let mut reply = process.exchange(request, limit);
         if let Ok(frame) = &reply
             && let Some(paths) = serde_json::from_slice::<Damage>(frame)?.damaged
         {
-            process.folder.restore(self.host.subject, &paths)?;
+            let subject = self.host.subject;
+            let known = paths.iter().map(Path::new).filter(|path| process::is_in_tree(&subject.tree.root, path));
+            process.restore(subject, &Vec::from_iter(known))?;
             reply = process.exchange(&Request::Restored, limit).and_then(|_| process.exchange(request, limit));
         }
-        let Ok(frame) = reply else {
-            return match process.last_words() {
+        let frame = match reply {
+            Ok(frame) => frame,
+            Err(error) => match process.last_words(&error)? {
                 Some(words) if words.contains("Error") => bail!("a worker failed:\n{words}"),
-                _ => Ok(None),
-            };
+                _ => return Ok(None),
+            },
         };
         self.process = Some(process);
         serde_json::from_slice(&frame).map(Some).context("a worker's reply is damaged")

@@ -1,7 +1,7 @@
 //! What foretrace and the driver say to each other. A frame is four bytes of length, then that much JSON.
 
 use std::collections::BTreeMap;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -11,10 +11,10 @@ use crate::runner::Runner;
 /// No honest reply comes near this; a damaged length must not exhaust memory.
 const LARGEST_FRAME: u32 = 1 << 30;
 
-pub fn send(stream: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+pub fn frame(message: &impl Serialize) -> io::Result<Vec<u8>> {
     let body = serde_json::to_vec(message)?;
     let length = u32::try_from(body.len()).map_err(io::Error::other)?;
-    stream.write_all(&[&length.to_le_bytes(), body.as_slice()].concat())
+    Ok([&length.to_le_bytes(), body.as_slice()].concat())
 }
 
 pub fn receive(stream: &mut impl Read) -> io::Result<Vec<u8>> {

@@ -1,0 +1,19 @@
+//! Images and containers, through the Docker engine's API.
+
+mod address;
+mod container;
+mod engine;
+mod image;
+mod keeper;
+mod stream;
+
+pub use container::{Container, Plan};
+pub use engine::Engine;
+pub use image::ImageFacts;
+pub use keeper::keep;
+
+/// The engine that foretrace would use, or why there is none.
+pub fn describe() -> Result<String, String> {
+    let engine = Engine::connect().map_err(|error| error.to_string())?;
+    Ok(format!("Docker {} at {}", engine.version, engine.address))
+}

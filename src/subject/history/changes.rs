@@ -104,7 +104,7 @@ impl Reader<'_> {
         let diffs = places.iter().zip(self.show(places, &[], &options)?).map(|(place, diff)| match diff {
             // An instance holds text. In git's form for binary files, any bytes are text.
             Some(diff) if diff.len() <= MAX_DIFF_BYTES && str::from_utf8(&diff).is_err() => {
-                Ok(self.show(&[*place], &["-c", "core.bigFileThreshold=0"], &options)?.pop().flatten().and_then(text))
+                Ok(self.show(&[*place], &["-c", "diff.default.binary=true"], &options)?.pop().flatten().and_then(text))
             }
             diff => Ok(diff.and_then(text)),
         });

@@ -3,10 +3,12 @@
 mod builds;
 mod caching;
 mod folders;
+mod histories;
 mod interpreters;
 mod patches;
 mod plans;
 mod readers;
+mod recipes;
 mod releases;
 mod repositories;
 mod rig;

@@ -1,6 +1,7 @@
 //! A home folder, a cache and a project, cut off from the user's configuration and from every real index.
 
 use std::ffi::OsStr;
+use std::fmt::Debug;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -11,6 +12,7 @@ use anyhow::Result;
 
 use crate::error::Problem;
 use crate::event::Event;
+use crate::subject::cache::Cache;
 use crate::subject::variables::Variables;
 use crate::subject::{Options, Subject, prepare_with};
 
@@ -144,15 +146,26 @@ impl Rig {
     }
 
     pub fn prepare_source(&self, source: &str) -> Result<Subject> {
+        prepare_with(&self.path("cache"), source, &self.options, &self.variables, &self.listen())
+    }
+
+    pub fn with_cache<T>(&self, work: impl FnOnce(&Cache) -> T) -> T {
+        work(&Cache::open(&self.path("cache"), &self.listen()).unwrap())
+    }
+
+    fn listen(&self) -> impl Fn(Event) + Sync {
         self.events.lock().unwrap().clear();
-        let notify = |event| self.events.lock().unwrap().push(event);
-        prepare_with(&self.path("cache"), source, &self.options, &self.variables, &notify)
+        |event| self.events.lock().unwrap().push(event)
     }
 
     /// Whether the last `prepare` announced a step or warned with these words.
     pub fn said(&self, words: &str) -> bool {
-        let events = self.events.lock().unwrap();
-        events.iter().any(|event| matches!(event, Event::Step(text) | Event::Warning(text) if text.contains(words)))
+        self.times_said(words) > 0
+    }
+
+    pub fn times_said(&self, words: &str) -> usize {
+        let says = |event: &&Event| matches!(event, Event::Step(text) | Event::Warning(text) if text.contains(words));
+        self.events.lock().unwrap().iter().filter(says).count()
     }
 }
 
@@ -175,7 +188,7 @@ pub fn read(subject: &Subject, path: &str) -> String {
 
 /// Checks that the result is an error with advice, this exit code and these words. Returns its message and advice.
 #[track_caller]
-pub fn refusal(result: Result<Subject>, exit_code: u8, words: &str) -> String {
+pub fn refusal<T: Debug>(result: Result<T>, exit_code: u8, words: &str) -> String {
     let error = result.expect_err(words);
     let problem = error.downcast_ref::<Problem>().unwrap_or_else(|| panic!("no advice for: {error:#}"));
     let text = format!("{error:#}\n{}", problem.hint);

@@ -2,6 +2,8 @@
 
 mod ask;
 mod build;
+mod cache;
+mod doctor;
 mod eval;
 mod export;
 mod import;
@@ -38,6 +40,10 @@ pub enum Command {
     Export(export::Args),
     /// Show the labels of tests, with no model involved
     Measure(measure::Args),
+    /// Show which interpreters, tools, isolation and Docker engine are found
+    Doctor(doctor::Args),
+    /// Show the cache's use of the disk, or free it
+    Cache(cache::Args),
     /// The launcher that foretrace starts to put a worker in the sandbox
     #[command(name = "__sandbox", hide = true)]
     Sandbox(sandbox::Args),
@@ -57,6 +63,8 @@ impl Command {
             Self::Report(args) => report::run(args),
             Self::Export(args) => export::run(args),
             Self::Measure(args) => measure::run(args),
+            Self::Doctor(args) => doctor::run(args),
+            Self::Cache(args) => cache::run(args),
             Self::Sandbox(args) => sandbox::run(args),
             Self::Container => crate::exec::docker::keep(),
         }

@@ -53,6 +53,7 @@ pub fn is_dataset(source: &str) -> bool {
 pub fn load(source: &str, filter: &Filter, notify: Notify) -> Result<Dataset> {
     if source.starts_with(hub::PREFIX) {
         let name = hub::Name::parse(source)?;
+        let _in_use = crate::subject::storage::hold_datasets()?;
         let files = hub::Hub::of_process()?.fetch(&name, notify)?;
         return read(&files, name.to_string(), &name.short(), filter);
     }

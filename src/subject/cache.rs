@@ -9,19 +9,23 @@ use std::fs::{self, File, TryLockError};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::thread::sleep;
+use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
 
 use crate::digest::Digest;
-use crate::error::{fatal, usage};
+use crate::error::{fatal, is_fatal, says_disk_is_full, usage};
 use crate::event::{Event, Notify};
 
 const MARKER: &str = "complete";
 const TEMPORARY: &str = "temporary";
-const LOCK: &str = "lock";
+pub const LOCK: &str = "lock";
 const KEPT_A_FAMILY: usize = 3;
 const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
+const NEARLY_FULL: u64 = 1 << 20;
+/// Threads that only look an entry up wait for each other less than this.
+const BRIEF_WAIT: Duration = Duration::from_secs(2);
 pub const FREE_SPACE: &str =
     "Free some space, as `foretrace cache clean` does, or set FORETRACE_CACHE to another disk.";
 const CHOOSE_ANOTHER: &str = "Set FORETRACE_CACHE to a folder that you may write to.";
@@ -81,21 +85,23 @@ impl<'a> Cache<'a> {
         let folder = self.root.join(kind).join(Digest::of(source).short());
         let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder);
         let lock = made.and_then(|()| open_lock(&folder)).map_err(|error| unusable(&self.root, &error))?;
-        match lock.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => {
-                (self.notify)(Event::Step("Waiting for another foretrace command on this source".into()));
-                lock.lock()?;
+        let began = Instant::now();
+        loop {
+            match lock.try_lock() {
+                Ok(()) => return Ok(Family { folder, _lock: lock }),
+                Err(TryLockError::WouldBlock) if began.elapsed() < BRIEF_WAIT => sleep(Duration::from_millis(5)),
+                Err(TryLockError::WouldBlock) => {
+                    (self.notify)(Event::Step("Waiting for other work on the same part of the cache".into()));
+                    lock.lock()?;
+                }
+                Err(TryLockError::Error(error)) => return Err(unusable(&self.root, &error)),
             }
-            Err(TryLockError::Error(error)) => return Err(unusable(&self.root, &error)),
         }
-        Ok(Family { folder, _lock: lock })
     }
 
     /// An empty entry that goes with its last user. Those of killed commands go now.
     pub fn temporary(&self) -> Result<Entry> {
-        // The lock is held too briefly to tell of waiting for it.
-        let family = Cache { root: self.root.clone(), notify: &drop }.family(TEMPORARY, "")?;
+        let family = self.family(TEMPORARY, "")?;
         subfolders(&family.folder).iter().for_each(|folder| _ = remove_unused(folder));
         let make = || {
             let folder = tempfile::Builder::new().prefix("").rand_bytes(12).tempdir_in(&family.folder)?.keep();
@@ -125,11 +131,21 @@ impl Family {
         let folder = self.folder.join(key.short());
         remove(&folder);
         fs::create_dir(&folder).map_err(|error| unusable(&folder, &error))?;
-        make(&folder).inspect_err(|_| remove(&folder))?;
+        make(&folder).map_err(|error| self.undo(&folder, error))?;
         File::create(folder.join(MARKER)).map_err(|error| unusable(&folder, &error))?;
         let entry = self.find(key).with_context(|| format!("{} vanished from the cache", folder.display()))?;
         self.tidy();
         Ok(entry)
+    }
+
+    /// Removes an entry that could not be made. Each program has its own way to fail on a full disk, and some say
+    /// nothing, since their output goes to that disk too; so the disk itself is asked.
+    fn undo(&self, folder: &Path, error: anyhow::Error) -> anyhow::Error {
+        let is_full = free_bytes(folder).is_some_and(|free| free < NEARLY_FULL)
+            || (is_fatal(&error) && says_disk_is_full(&format!("{error:#}")));
+        remove(folder);
+        let root = self.folder.ancestors().nth(2).unwrap_or(folder).display();
+        if is_full { fatal(format!("the disk of the cache at {root} is full"), FREE_SPACE) } else { error }
     }
 
     fn tidy(&self) {
@@ -161,8 +177,13 @@ fn prune(family: &Path) {
     }
 }
 
+/// The caller holds the family's lock.
+pub fn is_in_use(entry: &Path) -> bool {
+    open_marker(entry).is_some_and(|marker| marker.try_lock().is_err())
+}
+
 /// Removes an entry, unless a command uses it. The caller holds the family's lock.
-fn remove_unused(entry: &Path) -> bool {
+pub fn remove_unused(entry: &Path) -> bool {
     // The marker goes first, so that a half-removed entry never counts as complete.
     let unused = !entry.join(MARKER).exists()
         || (open_marker(entry).is_some_and(|marker| marker.try_lock().is_ok())
@@ -185,12 +206,18 @@ pub fn remove(folder: &Path) {
     }
 }
 
-fn subfolders(folder: &Path) -> Vec<PathBuf> {
+/// What this user may still write to the folder's disk, unless the file system does not say.
+pub fn free_bytes(folder: &Path) -> Option<u64> {
+    let disk = nix::sys::statvfs::statvfs(folder).ok().filter(|disk| disk.blocks() > 0)?;
+    Some(disk.blocks_available().saturating_mul(disk.fragment_size()))
+}
+
+pub fn subfolders(folder: &Path) -> Vec<PathBuf> {
     let children = fs::read_dir(folder).into_iter().flatten().flatten();
     children.filter(|child| child.file_type().is_ok_and(|kind| kind.is_dir())).map(|child| child.path()).collect()
 }
 
-fn open_lock(family: &Path) -> std::io::Result<File> {
+pub fn open_lock(family: &Path) -> std::io::Result<File> {
     File::options().create(true).append(true).open(family.join(LOCK))
 }
 
@@ -199,6 +226,7 @@ fn open_marker(entry: &Path) -> Option<File> {
     File::options().read(true).write(true).open(entry.join(MARKER)).ok()
 }
 
-fn unusable(folder: &Path, error: &std::io::Error) -> anyhow::Error {
-    fatal(format!("cannot use the cache at {}: {error}", folder.display()), CHOOSE_ANOTHER)
+pub fn unusable(folder: &Path, error: &std::io::Error) -> anyhow::Error {
+    let hint = if says_disk_is_full(&error.to_string()) { FREE_SPACE } else { CHOOSE_ANOTHER };
+    fatal(format!("cannot use the cache at {}: {error}", folder.display()), hint)
 }

@@ -85,9 +85,16 @@ pub fn find_version(version: &str, variables: &Variables) -> Result<Interpreter>
     found.ok_or_else(|| {
         failure(
             format!("found no CPython 3.{minor} on PATH or among those of uv, pyenv and conda"),
-            format!("Install one, for instance with `conda create -n py3{minor} python=3.{minor}`."),
+            how_to_install(minor),
         )
     })
+}
+
+/// uv offers none of the oldest.
+pub fn how_to_install(minor: u64) -> String {
+    let conda = format!("`conda create -n py3{minor} python=3.{minor}`");
+    let first = if minor < 8 { format!("`pyenv install 3.{minor}`") } else { format!("`uv python install 3.{minor}`") };
+    format!("Install one, for instance with {first} or {conda}.")
 }
 
 /// The programs of this name, each once.

@@ -47,13 +47,28 @@ pub struct Installer<'a> {
     pub variables: &'a Variables,
 }
 
-enum Tool {
+pub enum Tool {
     Uv(PathBuf),
     /// The pip of the interpreter that the environment is made from. That saves the seconds of installing another, and
     /// works on Debian, whose Python cannot do so without a further package.
     BasePip,
     /// A pip inside the environment.
     OwnPip,
+}
+
+impl Tool {
+    pub fn of(base: &Interpreter, variables: &Variables) -> Self {
+        if base.minor() < FIRST_MODERN_MINOR {
+            return Self::OwnPip;
+        }
+        let pip = base.packages.iter().find(|package| package.name == "pip");
+        let version = pip.and_then(|pip| pip.version.parse::<Version>().ok());
+        match variables.which("uv") {
+            Some(uv) => Self::Uv(uv),
+            None if version.is_some_and(|version| version >= Version::new(FIRST_PIP_FOR_OTHERS)) => Self::BasePip,
+            None => Self::OwnPip,
+        }
+    }
 }
 
 /// A program's complaint.
@@ -180,16 +195,7 @@ impl Installer<'_> {
     }
 
     fn tool(&self) -> Tool {
-        if self.base.minor() < FIRST_MODERN_MINOR {
-            return Tool::OwnPip;
-        }
-        let pip = self.base.packages.iter().find(|package| package.name == "pip");
-        let version = pip.and_then(|pip| pip.version.parse::<Version>().ok());
-        match self.variables.which("uv") {
-            Some(uv) => Tool::Uv(uv),
-            None if version.is_some_and(|version| version >= Version::new(FIRST_PIP_FOR_OTHERS)) => Tool::BasePip,
-            None => Tool::OwnPip,
-        }
+        Tool::of(self.base, self.variables)
     }
 
     fn venv_command(&self, options: &[&str]) -> Command {

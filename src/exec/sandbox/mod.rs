@@ -130,6 +130,10 @@ impl Sandbox {
         }))
     }
 
+    pub fn level_name(&self) -> &'static str {
+        self.level.name()
+    }
+
     /// A sentence for each protection that this host lacks.
     pub fn missing(&self) -> Vec<String> {
         let reasons = self.reasons.join("; ");

@@ -22,4 +22,13 @@ impl Runner {
             Self::Sympy => "sympy",
         }
     }
+
+    /// As a prompt names it.
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Pytest | Self::Unittest => self.name(),
+            Self::Django => "Django's tests/runtests.py with SQLite",
+            Self::Sympy => "SymPy's bin/test",
+        }
+    }
 }

@@ -7,18 +7,25 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 
-use super::{progress, project, say};
+use super::{fixes, plan, progress, project, say};
+use crate::dataset;
 use crate::error::failure;
-use crate::event::Event;
-use crate::record::{Lab, MISSING_PIECES};
+use crate::event::{Event, Notify};
+use crate::record::MISSING_PIECES;
 use crate::suite::Suite;
-use crate::task::{self, Request, Summary, TASKS};
+use crate::task::{self, Material, Preset, Request, Summary, TASKS};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The suite's folder. Building into it again reuses all that it holds
-    #[arg(long, value_name = "SUITE")]
-    out: PathBuf,
+    #[arg(long, value_name = "SUITE", required_unless_present = "dry_run")]
+    out: Option<PathBuf>,
+    /// Check a dataset and print what would run, without running anything
+    #[arg(long)]
+    dry_run: bool,
+    /// Write the plan of --dry-run as JSON
+    #[arg(long, requires = "dry_run")]
+    json: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -37,6 +44,9 @@ pub struct Options {
     /// The most items to build [default: as many as the tests give]
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
+    /// Choose the items of a dataset in a published way
+    #[arg(long, conflicts_with_all = ["context_chars", "pass_to_pass"])]
+    preset: Option<Preset>,
     /// Decides the tests, the mutants and the order of files
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
@@ -50,8 +60,38 @@ pub struct Options {
     project: project::Options,
 }
 
-pub fn run(Args { out, options }: Args) -> Result<()> {
-    build(&options, Some(&out)).map(drop)
+pub fn run(Args { out, dry_run, json, options }: Args) -> Result<()> {
+    if !dry_run {
+        return build(&options, out.as_deref()).map(drop);
+    }
+    let project = &options.project;
+    fixes::refuse([("--dry-run", !dataset::is_dataset(&project.source))], "is for a dataset, and this is a project")?;
+    let (dataset, recipes) = progress::show(|notify| project.fixes.read(&project.source, notify))?;
+    plan::print(&dataset, recipes.as_ref(), json)
+}
+
+impl Options {
+    fn request(&self, notify: Notify) -> Result<Request> {
+        let is_misplaced = self.preset.is_some() && !self.project.has_fixes();
+        fixes::refuse(
+            [("--preset", is_misplaced)],
+            "chooses among real fixes: a dataset's, or those of --bugs history",
+        )?;
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        let jobs = self.jobs.map_or((processors / 2).max(1), usize::from);
+        let jobs = if self.project.ports.is_empty() { jobs } else { 1 };
+        if jobs > processors {
+            notify(Event::Warning(format!("--jobs {jobs} on {processors} processors will spoil the timings")));
+        }
+        Ok(Request {
+            selectors: self.tests.clone(),
+            limit: self.limit.map(usize::from).or(self.preset.map(Preset::limit)),
+            seed: self.seed,
+            context_chars: self.context_chars,
+            jobs,
+            preset: self.preset,
+        })
+    }
 }
 
 /// Builds into `out`, or else into a folder that is named after the source.
@@ -59,33 +99,24 @@ pub fn build(options: &Options, out: Option<&Path>) -> Result<Suite> {
     let mut tasks = options.tasks.clone();
     tasks.dedup();
     let (suite, summaries) = progress::show(|notify| {
-        options.project.with_host(notify, |host| {
-            let processors = std::thread::available_parallelism().map_or(1, usize::from);
-            let jobs = options.jobs.map_or((processors / 2).max(1), usize::from);
-            let request = Request {
-                selectors: options.tests.clone(),
-                limit: options.limit.map(usize::from),
-                seed: options.seed,
-                context_chars: options.context_chars,
-                jobs: if host.options.ports.is_empty() { jobs } else { 1 },
-            };
-            if request.jobs > processors {
-                notify(Event::Warning(format!("--jobs {jobs} on {processors} processors will spoil the timings")));
-            }
-            let suite = Suite::create(out.unwrap_or(Path::new(&format!("{}.suite", host.subject.name))))?;
-            let lab = Lab::new(host, &suite);
-            let build = |name: &String| (task::named(name)?.build)(&lab, &request, notify);
-            let summaries = tasks.iter().map(build).collect::<Result<Vec<_>>>()?;
-            drop(lab);
-            Ok((suite, summaries))
-        })
+        let request = options.request(notify)?;
+        let opened = options.project.open(notify)?;
+        let suite = Suite::create(out.unwrap_or(Path::new(&format!("{}.suite", opened.name()))))?;
+        let build = |material: Material| -> Result<Vec<Summary>> {
+            tasks.iter().map(|name| (task::named(name)?.build)(material, &request, notify)).collect()
+        };
+        opened.with_material(&suite, build).map(|summaries| (suite, summaries))
     })?;
     for (task, summary) in tasks.iter().zip(&summaries) {
         say(format_args!("Built {} {task} items in {}", summary.items, suite.folder().display()));
         say_exclusions(summary);
     }
     if summaries.iter().any(|summary| summary.items == 0) {
-        return Err(failure(format!("no test of {} gave an item", options.project.source), MISSING_PIECES));
+        let hint = match dataset::is_dataset(&options.project.source) {
+            true => "`foretrace export SUITE --format exclusions` gives each reason in full.",
+            false => MISSING_PIECES,
+        };
+        return Err(failure(format!("no test of {} gave an item", options.project.source), hint));
     }
     Ok(suite)
 }

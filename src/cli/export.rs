@@ -20,10 +20,19 @@ pub struct Args {
 enum Format {
     /// A line of JSON for each item, with its messages and its truth
     Items,
+    /// A line of JSON for each test, file or instance that gave no item, with the reason
+    Exclusions,
 }
 
-pub fn run(Args { suite, format: Format::Items }: Args) -> Result<()> {
+pub fn run(Args { suite, format }: Args) -> Result<()> {
     let suite = Suite::open(&suite)?;
+    match format {
+        Format::Items => items(&suite),
+        Format::Exclusions => suite.exclusions()?.iter().try_for_each(output::json),
+    }
+}
+
+fn items(suite: &Suite) -> Result<()> {
     for key in suite.require_items()? {
         let item = suite.item(&key.id)?;
         output::json(&serde_json::json!({

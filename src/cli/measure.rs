@@ -1,18 +1,22 @@
 //! `foretrace measure`
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde::Serialize;
 
 use super::{output, progress, project};
-use crate::event::Event;
-use crate::record::{Cost, Edits, Lab, Labels, Measurement, Session};
+use crate::error::{failure, usage};
+use crate::event::{Event, Notify};
+use crate::record::{Cost, Edits, Fixes, Lab, Labels, Measurement, Session, Side, Sides};
 use crate::report;
 use crate::suite::Suite;
+use crate::task::Material;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A test's id, or a file, class or folder of tests
-    #[arg(long = "test", value_name = "SELECTOR", required = true, num_args = 1..)]
+    /// A test's id, or a file, class or folder of tests. An instance needs none: it has its FAIL_TO_PASS tests
+    #[arg(long = "test", value_name = "SELECTOR", num_args = 1..)]
     tests: Vec<String>,
     /// Write a line of JSON for each test, with whole tables
     #[arg(long)]
@@ -31,31 +35,95 @@ struct Line<'a> {
     /// The exception's own text.
     message: &'a str,
     cost: &'a Cost,
+    #[serde(flatten)]
+    origin: Option<Origin<'a>>,
+}
+
+/// Where a test of an instance ran.
+#[derive(Serialize)]
+struct Origin<'a> {
+    instance_id: &'a str,
+    side: Side,
+    listed_as: Option<&'a str>,
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let print = |Measurement { labels, cost }: &Measurement, message: &str| {
-        let message = if labels.exception_type.is_some() { message } else { "" };
-        progress::suspend(|| match args.json {
-            true => output::json(&Line { labels, message, cost }),
-            false => output::text(report::labels::render(labels, message, args.top)),
-        })
-    };
+    if args.tests.is_empty() && !args.project.has_fixes() {
+        let hint = "Name one, as in --test tests/test_x.py::test_name, or a file or folder of them.";
+        return Err(usage("measure needs --test", hint));
+    }
     progress::show(|notify| {
-        args.project.with_host(notify, |host| {
-            let suite = Suite::in_memory()?;
-            let (lab, mut worker, unchanged) = (Lab::new(host, &suite), host.worker(), Edits::default());
-            notify(Event::Step("Listing the tests".into()));
-            let found = lab.discover(&mut worker, &args.tests)?;
-            for (name, ending) in &found.unimportable {
-                print(&Measurement { labels: Labels::ended(name, ending), cost: Cost::default() }, &ending.message)?;
-            }
-            for (done, test) in (0..).zip(&found.tests) {
-                notify(Event::Progress { label: "Measuring".into(), done, total: found.tests.len() as u64 });
-                let mut session = Session::new(&lab, &mut worker, test, &unchanged);
-                print(&session.measure(0)?, &session.first_run()?.ending.message)?;
-            }
-            Ok(())
+        args.project.open(notify)?.with_material(&Suite::in_memory()?, |material| match material {
+            Material::Project(lab) => args.measure_project(lab, notify),
+            Material::Fixes(fixes, suite) => args.measure_fixes(fixes, suite, notify),
         })
     })
+}
+
+impl Args {
+    fn measure_project(&self, lab: &Lab, notify: Notify) -> Result<()> {
+        let (mut worker, unchanged) = (lab.host.worker(), Edits::default());
+        lab.gaps().into_iter().for_each(|gap| notify(Event::Warning(gap)));
+        notify(Event::Step("Listing the tests".into()));
+        let found = lab.discover(&mut worker, &self.tests)?;
+        for (name, ending) in &found.unimportable {
+            let measurement = Measurement { labels: Labels::ended(name, ending), cost: Cost::default() };
+            self.print(&measurement, &ending.message, None)?;
+        }
+        for (done, test) in (0..).zip(&found.tests) {
+            notify(Event::Progress { label: "Measuring".into(), done, total: found.tests.len() as u64 });
+            let mut session = Session::new(lab, &mut worker, test, &unchanged);
+            self.print(&session.measure(0)?, &session.first_run()?.ending.message, None)?;
+        }
+        Ok(())
+    }
+
+    fn measure_fixes(&self, fixes: &Fixes, suite: &Suite, notify: Notify) -> Result<()> {
+        let (mut measured, mut gaps) = (0, BTreeSet::new());
+        let warn = |name: &str, (reason, detail): (&str, String)| {
+            notify(Event::Warning([name, reason, &detail].join(": ").trim_end_matches(": ").to_owned()));
+        };
+        fixes.dataset.broken.iter().for_each(|(row, why)| warn(row, ("its row is broken", why.clone())));
+        for (done, instance) in (0..).zip(&fixes.dataset.instances) {
+            notify(Event::Progress { label: "Measuring".into(), done, total: fixes.dataset.instances.len() as u64 });
+            let mut lines = Vec::new();
+            let measure = |sides: &mut Sides| {
+                let new_gaps = sides.lab(Side::After).gaps().into_iter().filter(|gap| gaps.insert(gap.clone()));
+                new_gaps.for_each(|gap| notify(Event::Warning(gap)));
+                for listed in fixes.listed(instance, 0) {
+                    let tests = sides.tests(listed, &self.tests)?.unwrap_or_else(|refusal| {
+                        warn(&listed.name(instance), refusal);
+                        Vec::new()
+                    });
+                    for (test, side) in tests.iter().flat_map(|test| Side::BOTH.map(|side| (test, side))) {
+                        let mut session = sides.session(side, test);
+                        let origin = Origin { instance_id: &instance.id, side, listed_as: listed.id() };
+                        lines.push((session.measure(0)?, session.first_run()?.ending.message, origin));
+                    }
+                }
+                Ok(())
+            };
+            fixes.with_sides(instance, suite, notify, measure)?.unwrap_or_else(|refusal| warn(&instance.id, refusal));
+            measured += lines.len();
+            for (measurement, message, origin) in lines {
+                self.print(&measurement, &message, Some(origin))?;
+            }
+        }
+        if measured == 0 {
+            let hint = "The warnings say why. --test chooses only among the tests that an instance lists.";
+            return Err(failure(format!("no test of {} was measured", fixes.dataset.source), hint));
+        }
+        Ok(())
+    }
+
+    fn print(&self, Measurement { labels, cost }: &Measurement, message: &str, origin: Option<Origin>) -> Result<()> {
+        let message = if labels.exception_type.is_some() { message } else { "" };
+        let heading = |origin: Origin| format!("{}, {} the fix: ", origin.instance_id, origin.side.name());
+        progress::suspend(|| match self.json {
+            true => output::json(&Line { labels, message, cost, origin }),
+            false => output::text(
+                origin.map(heading).unwrap_or_default() + &report::labels::render(labels, message, self.top),
+            ),
+        })
+    }
 }

@@ -6,6 +6,7 @@ mod cache;
 mod doctor;
 mod eval;
 mod export;
+mod fixes;
 mod import;
 mod measure;
 mod output;
@@ -26,7 +27,7 @@ pub use progress::say;
 pub enum Command {
     /// Build, ask, score and report in one go
     Eval(eval::Args),
-    /// Run a project's tests and store the questions that they give
+    /// Run the tests of a project or a dataset, and store the questions that they give
     Build(build::Args),
     /// Ask models a suite's questions
     Ask(ask::Args),

@@ -1,21 +1,26 @@
-//! The options of every command that runs a project's tests.
+//! The options of every command that runs tests.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
 
+use super::fixes;
+use crate::dataset;
 use crate::error::usage;
-use crate::event::{Event, Notify};
+use crate::event::Notify;
+use crate::record::{Fixes, Lab};
 use crate::runner::Runner;
-use crate::subject;
+use crate::subject::{self, Subject};
+use crate::suite::Suite;
+use crate::task::Material;
 use crate::worker::{self, Host};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Running the tests")]
 #[group(id = "project")]
 pub struct Options {
-    /// A folder, a git URL with an optional @rev, or pypi:NAME==VERSION
+    /// A folder, a git URL with an optional @rev, pypi:NAME==VERSION, a file of SWE-bench instances, or hf:ORG/NAME
     #[arg(help_heading = None)]
     pub source: String,
     /// Use this interpreter's environment as it is, instead of building one
@@ -27,7 +32,7 @@ pub struct Options {
     /// Never show or name the files that match
     #[arg(long, value_name = "GLOB")]
     exclude: Vec<String>,
-    /// The test runner [default: pytest if the environment has it]
+    /// The test runner [default: an instance's own; else pytest if the environment has it]
     #[arg(long)]
     runner: Option<Runner>,
     /// One more argument for pytest
@@ -44,7 +49,32 @@ pub struct Options {
     read: Vec<PathBuf>,
     /// Let the tests reach a port of 127.0.0.1; they then run one at a time
     #[arg(long = "allow-port", value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
-    ports: Vec<u16>,
+    pub ports: Vec<u16>,
+    #[command(flatten)]
+    pub fixes: fixes::Options,
+}
+
+/// A source that is ready to run.
+pub enum Opened {
+    Project(Subject, worker::Options),
+    Fixes(Fixes),
+}
+
+impl Opened {
+    /// Short, and safe as a folder's name.
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Project(subject, _) => &subject.name,
+            Self::Fixes(fixes) => &fixes.dataset.name,
+        }
+    }
+
+    pub fn with_material<T>(&self, suite: &Suite, work: impl FnOnce(Material) -> Result<T>) -> Result<T> {
+        match self {
+            Self::Project(subject, options) => work(Material::Project(&Lab::new(&Host::new(subject, options)?, suite))),
+            Self::Fixes(fixes) => work(Material::Fixes(fixes, suite)),
+        }
+    }
 }
 
 fn seconds(text: &str) -> Result<f64, &'static str> {
@@ -55,8 +85,12 @@ fn seconds(text: &str) -> Result<f64, &'static str> {
 }
 
 impl Options {
-    /// Gets the source ready, and does `work` with the place where its tests run.
-    pub fn with_host<T>(&self, notify: Notify, work: impl FnOnce(&Host) -> Result<T>) -> Result<T> {
+    /// Whether the source's bugs come with their fixes.
+    pub fn has_fixes(&self) -> bool {
+        dataset::is_dataset(&self.source) || self.fixes.uses_history()
+    }
+
+    pub fn open(&self, notify: Notify) -> Result<Opened> {
         let options = worker::Options {
             runner: self.runner,
             runner_args: self.runner_args.clone(),
@@ -67,10 +101,10 @@ impl Options {
         };
         let wanted =
             subject::Options { python: self.python.clone(), setup: self.setup.clone(), exclude: self.exclude.clone() };
-        let subject = subject::prepare(&self.source, &wanted, notify)?;
-        let host = Host::new(&subject, &options)?;
-        host.sandbox.missing().into_iter().for_each(|gap| notify(Event::Warning(gap)));
-        work(&host)
+        Ok(match self.fixes.open(&self.source, &wanted, &options, notify)? {
+            Some(fixes) => Opened::Fixes(fixes),
+            None => Opened::Project(subject::prepare(&self.source, &wanted, notify)?, options),
+        })
     }
 }
 

@@ -31,18 +31,7 @@ impl Lab<'_> {
         if paths.iter().any(String::is_empty) {
             paths.clear();
         }
-        let key = Digest::of_parts([self.key.as_str()].into_iter().chain(paths.iter().map(String::as_str)));
-        let Collection { tests, others, problems, .. } = self.suite.remember("tests", &key, || {
-            let collection = worker.discover(&paths)?;
-            match collection.problems.iter().find(|problem| problem.file.is_empty()) {
-                // With a selector, an exception in `conftest.py` is a result: that test is an error.
-                Some(problem) if selectors.is_empty() || problem.ending.exception_type.is_none() => Err(failure(
-                    format!("{} cannot start: {}", self.host.runner.name(), problem.ending.describe()),
-                    MISSING_PIECES,
-                )),
-                _ => Ok(collection),
-            }
-        })?;
+        let Collection { tests, others, problems, .. } = self.collect(worker, &paths, !selectors.is_empty())?;
         let wanted = |id: &String| selectors.is_empty() || selectors.iter().any(|selector| selects(selector, id));
         let mut unimportable = Vec::new();
         for problem in problems {
@@ -62,6 +51,22 @@ impl Lab<'_> {
             tests: tests.into_iter().filter(wanted).collect::<BTreeSet<_>>().into_iter().collect(),
             others: others.into_iter().filter(wanted).collect(),
             unimportable,
+        })
+    }
+
+    /// What the runner finds in these files and folders. Where tests `are_named`, an exception in `conftest.py` is a
+    /// result: those tests are errors.
+    pub(super) fn collect(&self, worker: &mut Worker, paths: &[String], are_named: bool) -> Result<Collection> {
+        let key = Digest::of_parts([self.key.as_str()].into_iter().chain(paths.iter().map(String::as_str)));
+        self.suite.remember("tests", &key, || {
+            let collection = worker.discover(paths)?;
+            match collection.problems.iter().find(|problem| problem.file.is_empty()) {
+                Some(problem) if !are_named || problem.ending.exception_type.is_none() => Err(failure(
+                    format!("{} cannot start: {}", self.host.runner.name(), problem.ending.describe()),
+                    MISSING_PIECES,
+                )),
+                _ => Ok(collection),
+            }
         })
     }
 
@@ -129,7 +134,7 @@ pub const MISSING_PIECES: &str = "Check that the tests run in this environment. 
      --python PATH uses an environment of yours, and --env, --read and --allow-port open the sandbox.";
 
 /// Whether an id is the selector or lies below it. The empty selector is the whole project.
-fn selects(selector: &str, id: &str) -> bool {
+pub(super) fn selects(selector: &str, id: &str) -> bool {
     let boundary = |rest: &str| rest.is_empty() || ["/", "::", "["].iter().any(|start| rest.starts_with(start));
     selector.is_empty() || id.strip_prefix(selector).is_some_and(boundary)
 }

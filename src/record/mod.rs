@@ -1,7 +1,9 @@
 //! What is run to get a recording, and the labels that follow from it.
 
 mod discovery;
+mod fixes;
 mod labels;
+mod listed;
 mod overhead;
 mod passes;
 mod recording;
@@ -10,13 +12,16 @@ mod sources;
 mod table;
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 pub use discovery::MISSING_PIECES;
+pub use fixes::{Fixes, Ground, Side, Sides};
 pub use labels::{Hot, Labels};
+pub use listed::Listed;
 pub use passes::Lines;
 pub use recording::{Cost, Measurement};
 pub use session::{FirstRun, Session};
-pub use sources::{Edits, Sources};
+pub use sources::{Edits, SourceFile, Sources};
 pub use table::Place;
 
 use crate::digest::Digest;
@@ -26,6 +31,19 @@ use crate::worker::{Host, Worker};
 
 /// Raised whenever a pass would give another result, or is stored in another shape. Older passes are then not reused.
 const METHOD_VERSION: &str = "1";
+
+/// Why a candidate gives no item: a reason that many share, and what is particular to this one.
+pub type Refusal = (&'static str, String);
+
+/// Where and how a subject's tests ran.
+#[derive(Serialize, Deserialize)]
+pub struct Conditions {
+    pub python: String,
+    pub runner: String,
+    pub machine: Machine,
+    /// The protections that the tests ran without.
+    pub gaps: Vec<String>,
+}
 
 /// What all recordings of one subject share.
 pub struct Lab<'a> {
@@ -44,11 +62,23 @@ impl<'a> Lab<'a> {
         Self { host, suite, sources: Sources::new(&host.subject.tree), processor, key }
     }
 
-    /// Timed once for a suite, so that building again gives the same prompts.
-    pub fn machine(&self, worker: &mut Worker) -> Result<Machine> {
-        let key = Digest::of_parts([&self.processor, &self.host.subject.environment.version]);
+    /// The machine is timed once for a suite, so that building again gives the same prompts.
+    pub fn conditions(&self, worker: &mut Worker) -> Result<Conditions> {
+        let python = self.host.subject.environment.version.clone();
+        let key = Digest::of_parts([&self.processor, &python]);
         let measure = || Ok(Machine { processor: self.processor.clone(), loop_ns: worker.speed()?.round().max(1.0) });
-        self.suite.remember("machine", &key, measure)
+        let machine = self.suite.remember("machine", &key, measure)?;
+        Ok(Conditions { python, runner: self.host.runner.name().to_owned(), machine, gaps: self.gaps() })
+    }
+
+    /// The protections that the tests run without.
+    pub fn gaps(&self) -> Vec<String> {
+        self.host.sandbox.missing()
+    }
+
+    /// Puts the subject's files into the suite, once, and gives the blob that lists them.
+    pub fn stored_tree(&self) -> Result<Digest> {
+        self.suite.remember("tree", &self.key, || self.suite.put_tree(self.sources.texts()?))
     }
 }
 
@@ -61,4 +91,10 @@ fn processor() -> String {
 /// The file of a test's id.
 pub fn file_of(test: &str) -> &str {
     test.split_once("::").map_or(test, |(file, _)| file)
+}
+
+/// A test's id without its parameters.
+pub fn function_of(test: &str) -> &str {
+    let name = test.find("::").unwrap_or(0);
+    test[name..].find('[').map_or(test, |bracket| &test[..name + bracket])
 }

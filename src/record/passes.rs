@@ -25,7 +25,7 @@ const UNSTABLE_ERROR: f64 = 0.15;
 pub type Attempt<T> = Result<T, Ending>;
 
 /// What ran.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Lines {
     pub ran: BTreeSet<Place>,
     pub ran_in_fixtures: BTreeSet<Place>,

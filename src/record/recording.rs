@@ -121,7 +121,7 @@ impl Session<'_, '_> {
                 Err("the test replaces the trace hook, as coverage and debuggers do".into())
             }
             Ok(lines) => Ok(lines),
-            Err(ending) => Err(format!("the test ends differently when it is traced ({})", summary(&ending))),
+            Err(ending) => Err(format!("the test ends differently when it is traced ({})", ending.summary())),
         })
     }
 
@@ -138,7 +138,7 @@ impl Session<'_, '_> {
             Err(ending) => {
                 labels.distrust(
                     &["outcome"],
-                    format!("the outcome does not repeat: another run gave {}", summary(&ending)),
+                    format!("the outcome does not repeat: another run gave {}", ending.summary()),
                 );
                 return Ok(found);
             }
@@ -155,7 +155,7 @@ impl Session<'_, '_> {
                 times = profile.times;
             }
             Err(ending) => {
-                labels.warnings.push(format!("no memory labels: counting changes the outcome to {}", summary(&ending)));
+                labels.warnings.push(format!("no memory labels: counting changes the outcome to {}", ending.summary()));
             }
         }
         if times.is_none()
@@ -181,12 +181,5 @@ impl Session<'_, '_> {
             Err(why) => labels.warnings.push(why),
         }
         Ok(found)
-    }
-}
-
-fn summary(ending: &Ending) -> String {
-    match ending.describe() {
-        cause if cause.is_empty() => ending.outcome.as_str().to_owned(),
-        cause => format!("{}, {}", ending.outcome.as_str(), cause.lines().next().unwrap_or_default()),
     }
 }

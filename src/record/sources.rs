@@ -1,6 +1,6 @@
 //! The project's Python files, read and outlined when they are first needed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
@@ -19,7 +19,7 @@ pub struct SourceFile {
 }
 
 impl SourceFile {
-    fn new(tree: &Tree, path: &str, bytes: Vec<u8>) -> Self {
+    pub(super) fn new(tree: &Tree, path: &str, bytes: Vec<u8>) -> Self {
         let analysed = syntax::decode(&bytes).and_then(|text| Outline::parse(&text).map(|outline| (text, outline)));
         let module = syntax::module_name(path, &tree.import_roots);
         Self { path: path.to_owned(), module, bytes, analysed: analysed.map_err(|error| format!("{error:#}")) }
@@ -31,6 +31,19 @@ impl SourceFile {
 
     pub fn statement_line(&self, line: u32) -> u32 {
         self.outline().map_or(line, |outline| outline.statement_line(line))
+    }
+
+    /// The methods whose text differs between two versions of a file, or that only one of them has.
+    pub fn changed_methods(&self, other: &Self) -> BTreeSet<String> {
+        let (ours, theirs) = (self.method_texts(), other.method_texts());
+        ours.symmetric_difference(&theirs).map(|(name, _)| (*name).to_owned()).collect()
+    }
+
+    fn method_texts(&self) -> BTreeSet<(&str, Vec<&str>)> {
+        let Ok((text, outline)) = &self.analysed else { return BTreeSet::new() };
+        let lines: Vec<&str> = text.split('\n').collect();
+        let text = |first: u32, last: u32| lines.get((first as usize).saturating_sub(1)..last as usize).unwrap_or(&[]);
+        outline.methods().map(|method| (&*method.name, text(method.first_line, method.last_line).to_vec())).collect()
     }
 }
 
@@ -64,13 +77,31 @@ impl<'a> Sources<'a> {
         self.tree.sources.contains_key(path)
     }
 
+    /// Like `file`, for a path that may not be one of them.
+    pub fn find(&self, path: &str, edits: &Edits) -> Result<Option<Arc<SourceFile>>> {
+        self.has(path).then(|| self.file(path, edits)).transpose()
+    }
+
+    /// The path, module and text of every file that can be decoded.
+    pub(super) fn texts(&self) -> Result<Vec<(String, String, String)>> {
+        let mut texts = Vec::new();
+        for path in self.tree.sources.keys() {
+            let text = syntax::decode(&self.bytes(path)?).ok();
+            texts.extend(text.map(|text| (path.clone(), syntax::module_name(path, &self.tree.import_roots), text)));
+        }
+        Ok(texts)
+    }
+
+    fn bytes(&self, path: &str) -> Result<Vec<u8>> {
+        std::fs::read(self.tree.root.join(path)).with_context(|| format!("cannot read {path}"))
+    }
+
     pub fn file(&self, path: &str, edits: &Edits) -> Result<Arc<SourceFile>> {
         let read = || self.read.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(file) = edits.files.get(path).cloned().or_else(|| read().get(path).cloned()) {
             return Ok(file);
         }
-        let bytes = std::fs::read(self.tree.root.join(path)).with_context(|| format!("cannot read {path}"))?;
-        let file = Arc::new(SourceFile::new(self.tree, path, bytes));
+        let file = Arc::new(SourceFile::new(self.tree, path, self.bytes(path)?));
         read().insert(path.to_owned(), file.clone());
         Ok(file)
     }

@@ -27,12 +27,18 @@ pub struct Item {
 /// A candidate that gave no item.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Exclusion {
-    /// A test's id, or a test file.
+    /// A test's id, a test file or an instance. A test of an instance comes after the instance's id.
     pub name: String,
     /// A phrase that many exclusions share, so that they can be counted.
     pub reason: String,
     /// What is particular to this one.
     pub detail: String,
+}
+
+impl Exclusion {
+    pub fn of(name: &str, (reason, detail): (&str, String)) -> Self {
+        Self { name: name.to_owned(), reason: reason.to_owned(), detail }
+    }
 }
 
 /// What one `build` asked for, and where it measured.
@@ -42,9 +48,11 @@ pub struct Build {
     pub source: String,
     pub task: String,
     pub seed: u64,
+    /// Instances may differ in these two. Each is then a list with commas.
     pub python: String,
     pub runner: String,
-    pub machine: Machine,
+    /// As the first subject found it. There is none until a subject has run.
+    pub machine: Option<Machine>,
     pub foretrace_version: String,
     /// False until the command has run to its end.
     pub complete: bool,

@@ -8,6 +8,7 @@ mod item;
 mod item_store;
 mod prompt;
 mod resolved_store;
+mod tree;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -101,12 +102,7 @@ impl Suite {
 
     /// Stores a text once, however many prompts show it.
     pub fn put_blob(&self, text: &str) -> Result<Digest> {
-        let digest = Digest::of(text);
-        self.db()
-            .prepare_cached("INSERT OR IGNORE INTO blobs VALUES (?, ?)")?
-            .execute((digest.as_str(), text))
-            .context("cannot write to the suite")?;
-        Ok(digest)
+        insert_blob(&self.db(), text)
     }
 
     pub fn blob(&self, digest: &Digest) -> Result<String> {
@@ -123,22 +119,40 @@ impl Suite {
         key: &Digest,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let key = Digest::of_parts([kind, key.as_str()]);
+        if let Some(result) = self.recall(kind, key)? {
+            return Ok(result);
+        }
+        let result = work()?;
+        self.keep(kind, key, &result)?;
+        Ok(result)
+    }
+
+    pub fn recall<T: DeserializeOwned>(&self, kind: &str, key: &Digest) -> Result<Option<T>> {
         let stored: Option<String> = self
             .db()
             .prepare_cached("SELECT json FROM work WHERE key = ?")?
-            .query_row([key.as_str()], |row| row.get(0))
+            .query_row([Digest::of_parts([kind, key.as_str()]).as_str()], |row| row.get(0))
             .optional()?;
-        if let Some(json) = stored {
-            return serde_json::from_str(&json).with_context(|| format!("the suite holds a damaged {kind}"));
-        }
-        let result = work()?;
+        let result = stored.map(|json| serde_json::from_str(&json)).transpose();
+        result.with_context(|| format!("the suite holds a damaged {kind}"))
+    }
+
+    pub fn keep(&self, kind: &str, key: &Digest, result: &impl Serialize) -> Result<()> {
         self.db()
             .prepare_cached("INSERT OR REPLACE INTO work VALUES (?, ?, ?)")?
-            .execute((key.as_str(), kind, serde_json::to_string(&result)?))
+            .execute((Digest::of_parts([kind, key.as_str()]).as_str(), kind, serde_json::to_string(result)?))
             .context("cannot write to the suite")?;
-        Ok(result)
+        Ok(())
     }
+}
+
+fn insert_blob(connection: &Connection, text: &str) -> Result<Digest> {
+    let digest = Digest::of(text);
+    connection
+        .prepare_cached("INSERT OR IGNORE INTO blobs VALUES (?, ?)")?
+        .execute((digest.as_str(), text))
+        .context("cannot write to the suite")?;
+    Ok(digest)
 }
 
 /// The file's application id, format and number of tables.

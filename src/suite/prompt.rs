@@ -23,6 +23,9 @@ pub struct Prompt {
     /// The templates' variables, besides `files`.
     pub values: serde_json::Map<String, Value>,
     pub files: Vec<Excerpt>,
+    /// The blob that lists all of the subject's files. Where `files` has another version of one, that holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<Digest>,
 }
 
 /// The part of a source file that a prompt shows.

@@ -9,12 +9,11 @@ pub mod view;
 use anyhow::Result;
 use serde_json::Value;
 
-pub use building::{Builder, Request, Summary};
+pub use building::{Builder, Candidates, Material, Preset, Request, Summary};
 pub use metric::{Better, Metric};
 
 use crate::error::usage;
 use crate::event::Notify;
-use crate::record::Lab;
 use crate::stats::Pair;
 use crate::suite::{Item, ItemKey, Suite};
 
@@ -23,8 +22,8 @@ pub const TASKS: &[Task] = &[resources::TASK];
 
 pub struct Task {
     pub name: &'static str,
-    /// Runs the subject's tests, and stores the items that they give.
-    pub build: fn(&Lab, &Request, Notify) -> Result<Summary>,
+    /// Runs the code, and stores the items that it gives.
+    pub build: fn(Material, &Request, Notify) -> Result<Summary>,
     /// Makes a judge, which may cache what the suite's items share.
     pub judge: fn(&Suite) -> Judge<'_>,
     /// In the order in which they are shown.

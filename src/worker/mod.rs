@@ -24,7 +24,7 @@ use crate::digest::Digest;
 use crate::error::{failure, fatal, usage};
 use crate::exec::sandbox::Sandbox;
 use crate::runner::Runner;
-use crate::subject::{Image, Subject};
+use crate::subject::{Image, Subject, Tree};
 
 /// How the user wants tests to be run.
 #[derive(Debug, Clone)]
@@ -78,14 +78,15 @@ pub struct Host<'a> {
 
 impl<'a> Host<'a> {
     pub fn new(subject: &'a Subject, options: &'a Options) -> Result<Self> {
-        let has_pytest = subject.environment.has_pytest;
+        let has_pytest = subject.environment.has_pytest || is_pytest(&subject.tree);
         let runner = options.runner.unwrap_or(if has_pytest { Runner::Pytest } else { Runner::Unittest });
         if runner == Runner::Pytest && !has_pytest {
             let python = subject.environment.python.display();
             return Err(usage(format!("{python} has no pytest"), "Install it there, or pass --runner unittest."));
         }
-        if runner == Runner::Unittest && !options.runner_args.is_empty() {
-            return Err(usage("--runner-arg is for pytest, and these tests run with unittest", "Leave it out."));
+        if runner != Runner::Pytest && !options.runner_args.is_empty() {
+            let message = format!("--runner-arg is for pytest, and these tests run with {}", runner.description());
+            return Err(usage(message, "Leave it out."));
         }
         let sources = subject.tree.sources.keys().map(String::as_str).collect();
         Ok(Self { subject, options, runner, sandbox: Isolation::of(subject, options)?, sources })
@@ -184,6 +185,12 @@ impl Worker<'_> {
         self.process = Some(process);
         serde_json::from_slice(&frame).map(Some).context("a worker's reply is damaged")
     }
+}
+
+/// Whether the project is pytest itself, which its environment then need not have.
+fn is_pytest(tree: &Tree) -> bool {
+    let paths = tree.sources.keys().filter(|path| path.ends_with("pytest.py") || path.ends_with("pytest/__init__.py"));
+    paths.into_iter().any(|path| crate::syntax::module_name(path, &tree.import_roots) == "pytest")
 }
 
 /// Seconds for importing one test file. The first import also compiles the project, so a short timeout is not for it.

@@ -145,6 +145,14 @@ impl Ending {
             None => self.message.clone(),
         }
     }
+
+    /// The outcome and its cause, on one line.
+    pub fn summary(&self) -> String {
+        match self.describe().lines().next() {
+            Some(cause) => format!("{}, {cause}", self.outcome.as_str()),
+            None => self.outcome.as_str().to_owned(),
+        }
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -16,7 +16,7 @@ use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers};
 use super::{Connection, Model, Patience, Plan, Settings, Tally};
 use crate::error::Problem;
 use crate::event::Event;
-use crate::suite::{Answer, Build, Item, Machine, Prompt, Status, Suite, prompt_digest};
+use crate::suite::{Answer, Build, Item, Prompt, Status, Suite, prompt_digest};
 
 const KEY: &str = "sk-0123456789abcdef";
 
@@ -97,7 +97,7 @@ impl Rig {
             seed: 0,
             python: String::new(),
             runner: String::new(),
-            machine: Machine { processor: String::new(), loop_ns: 1.0 },
+            machine: None,
             foretrace_version: String::new(),
             complete: true,
             preset: None,
@@ -105,7 +105,7 @@ impl Rig {
         };
         let item = |(question, id): (String, u32)| {
             let templates = vec![("user".into(), suite.put_blob(&question).unwrap())];
-            let prompt = Prompt { templates, values: Default::default(), files: Vec::new() };
+            let prompt = Prompt { templates, values: Default::default(), files: Vec::new(), tree: None };
             Item {
                 id: id.to_string(),
                 task: build.task.clone(),

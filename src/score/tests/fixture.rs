@@ -76,7 +76,7 @@ pub fn build(suite: &Suite, truths: &[Labels], group_size: usize) -> Vec<Item> {
         shown: vec![(1, text.lines().count() as u32)],
     });
     let values = [("test".into(), TEST.into())].into_iter().collect();
-    let prompt = Prompt { templates: Vec::new(), values, files: files.into() };
+    let prompt = Prompt { templates: Vec::new(), values, files: files.into(), tree: None };
     let item = |(n, truth): (usize, &Labels)| Item {
         id: format!("item{n}"),
         task: "resources".into(),
@@ -85,14 +85,7 @@ pub fn build(suite: &Suite, truths: &[Labels], group_size: usize) -> Vec<Item> {
         prompt: prompt.clone(),
         prompt_digest: Digest::of(n.to_string()),
         truth: json!(truth),
-        meta: json!(Meta {
-            test: truth.test.clone(),
-            side: Side::After,
-            source: "pkg".into(),
-            instance_id: None,
-            repo: None,
-            mutant: None
-        }),
+        meta: json!(Meta::new(&truth.test, Side::After, "pkg")),
         reference: json!(Reference {
             rerun: Labels { wall_ms: truth.wall_ms.map(|ms| ms * 10.0), ..truth.clone() },
             executed_methods: (0..RAN).map(method).collect(),
@@ -106,7 +99,7 @@ pub fn build(suite: &Suite, truths: &[Labels], group_size: usize) -> Vec<Item> {
         seed: 0,
         python: "3.12".into(),
         runner: "pytest".into(),
-        machine: Machine { processor: "any".into(), loop_ns: 30.0 },
+        machine: Some(Machine { processor: "any".into(), loop_ns: 30.0 }),
         foretrace_version: "0".into(),
         complete: true,
         preset: None,

@@ -154,7 +154,7 @@ mod tests {
             blob: suite.put_blob(text).unwrap(),
             shown: vec![(1, 8)],
         });
-        let prompt = Prompt { templates: Vec::new(), values: Default::default(), files: files.into() };
+        let prompt = Prompt { templates: Vec::new(), values: Default::default(), files: files.into(), tree: None };
         check(&Sources::new(&suite).files(&prompt).unwrap());
     }
 

@@ -5,15 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::record::Labels;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Side {
-    /// The code with the bug.
-    Before,
-    /// The code without it.
-    After,
-}
+pub use crate::record::Side;
 
 /// An item's `meta`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,12 +18,25 @@ pub struct Meta {
     pub instance_id: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repo: Option<String>,
+    /// The test's id as the dataset writes it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub listed_as: Option<String>,
+    /// How the test's outcome differs from what the dataset says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub disagreement: Option<String>,
     /// The change that makes the `before` side.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mutant: Option<Mutant>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+impl Meta {
+    pub fn new(test: &str, side: Side, source: &str) -> Self {
+        let (test, source) = (test.to_owned(), source.to_owned());
+        Self { test, side, source, instance_id: None, repo: None, listed_as: None, disagreement: None, mutant: None }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mutant {
     pub path: String,
     pub line: u32,

@@ -3,12 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::digest::Digest;
-
-/// A test's id without its parameters.
-pub fn function_of(test: &str) -> &str {
-    let name = test.find("::").unwrap_or(0);
-    test[name..].find('[').map_or(test, |bracket| &test[..name + bracket])
-}
+use crate::record::function_of;
 
 /// Every test function comes once before any comes again, so that one with a thousand parameters cannot fill a suite.
 pub fn candidates(tests: &[String], seed: u64) -> Vec<&str> {

@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use rand::Rng;
 
-use super::super::TASK;
-use super::super::shapes::{Meta, Mutant, Reference, Side};
-use super::context::{self, Shown};
+use super::super::shapes::{Meta, Mutant};
+use super::context::{self, Methods};
+use super::member::{self, Member, Recorded, flaky};
 use super::order;
-use crate::digest::{Digest, seeded};
-use crate::record::{Edits, FirstRun, Lab, Labels, Lines, Outcome, Place, Session, file_of};
-use crate::suite::{Exclusion, Item, Machine, prompt_digest};
+use crate::digest::seeded;
+use crate::record::{Edits, Lab, Outcome, Place, Refusal, Session, Side, file_of, function_of};
+use crate::suite::{Exclusion, Machine};
 use crate::syntax::mutation::{self, Mutation};
 use crate::task::Request;
 use crate::worker::Worker;
@@ -23,29 +23,6 @@ const SURVIVOR_SHARE: f64 = 0.4;
 const PATIENCE_FACTOR: f64 = 5.0;
 const LEAST_PATIENCE: f64 = 2.0;
 const TEST_FOLDERS: [&str; 3] = ["test", "tests", "testing"];
-
-pub struct Group {
-    pub name: String,
-    /// The unchanged code, the mutant that fails, and perhaps one that passes.
-    pub members: Vec<Member>,
-}
-
-pub struct Member {
-    pub item: Item,
-    pub mutant: Option<Mutant>,
-    pub is_unstable: bool,
-}
-
-/// One state of the code, and what the test did on it.
-struct Recorded {
-    mutant: Option<Mutant>,
-    edits: Edits,
-    lines: Lines,
-    truth: Labels,
-}
-
-/// A reason that many tests share, and what is particular to this one.
-type Refusal = (&'static str, String);
 
 pub struct Maker<'a> {
     lab: &'a Lab<'a>,
@@ -59,23 +36,27 @@ impl<'a> Maker<'a> {
         Self { lab, request, machine, test_files: tests.iter().map(|test| file_of(test)).collect() }
     }
 
-    pub fn make(&self, worker: &mut Worker, test: &str) -> Result<Result<Group, Exclusion>> {
+    /// The unchanged code, a mutant that fails, and perhaps one that passes.
+    pub fn make(&self, worker: &mut Worker, test: &str) -> Result<Result<Vec<Member>, Exclusion>> {
         let made = match self.record_sides(worker, test)? {
-            Ok(sides) => self.group(worker, test, &sides)?,
+            Ok(sides) => self.members(worker, test, &sides)?,
             Err(refusal) => Err(refusal),
         };
-        Ok(made.map_err(|(reason, detail)| Exclusion { name: test.to_owned(), reason: reason.to_owned(), detail }))
+        Ok(made.map_err(|refusal| Exclusion::of(test, refusal)))
     }
 
-    fn record_sides(&self, worker: &mut Worker, test: &str) -> Result<Result<Vec<Recorded>, Refusal>> {
+    fn record_sides(&self, worker: &mut Worker, test: &str) -> Result<Result<Vec<Recorded<'a>>, Refusal>> {
         if !self.lab.sources.has(file_of(test)) {
-            return Ok(Err(("file may not be shown", "git ignores it, or --exclude names it".into())));
+            return Ok(Err(member::hidden_file()));
         }
         let edits = Edits::default();
         let mut session = Session::new(self.lab, worker, test, &edits);
         let first = session.first_run()?;
-        if let Some(reason) = unusable(&first) {
-            return Ok(Err((reason, first.ending.describe())));
+        if let Some(refusal) = member::unusable(&first) {
+            return Ok(Err(refusal));
+        }
+        if first.ending.outcome.fails() {
+            return Ok(Err(("fails on the unchanged project", first.ending.describe())));
         }
         let lines = match session.lines(&first)? {
             Ok(lines) => lines,
@@ -109,7 +90,8 @@ impl<'a> Maker<'a> {
         let Some(failing) = failing else {
             return Ok(Err(("no mutant makes it fail", format!("{} were tried", mutations.len()))));
         };
-        Ok(Ok([Recorded { mutant: None, edits, lines, truth }, failing].into_iter().chain(passing).collect()))
+        let meta = Meta::new(test, Side::After, &self.lab.host.subject.source);
+        Ok(Ok([Recorded { lab: self.lab, edits, lines, truth, meta }, failing].into_iter().chain(passing).collect()))
     }
 
     /// The first mutations of the lines that ran, each on another line while there are any.
@@ -147,7 +129,7 @@ impl<'a> Maker<'a> {
         (path, mutation): (&str, &Mutation),
         patience: f64,
         wanted: impl Fn(Outcome) -> bool,
-    ) -> Result<Option<Recorded>> {
+    ) -> Result<Option<Recorded<'a>>> {
         let sources = &self.lab.sources;
         let edits = sources.edit(path, mutation.apply(&sources.file(path, &Edits::default())?.bytes)?);
         let mut session = Session::new(self.lab, worker, test, &edits).with_patience(patience);
@@ -159,69 +141,25 @@ impl<'a> Maker<'a> {
         let truth = session.measure(0)?.labels;
         let Mutation { line, original, mutated, .. } = mutation.clone();
         let mutant = Some(Mutant { path: path.to_owned(), line, original, mutated });
-        Ok(flaky(&truth).is_none().then_some(Recorded { mutant, edits, lines, truth }))
+        let meta = Meta { mutant, ..Meta::new(test, Side::Before, &self.lab.host.subject.source) };
+        Ok(flaky(&truth).is_none().then_some(Recorded { lab: self.lab, edits, lines, truth, meta }))
     }
 
-    fn group(&self, worker: &mut Worker, test: &str, sides: &[Recorded]) -> Result<Result<Group, Refusal>> {
-        let Self { lab, request, machine, .. } = self;
-        let shown: Vec<Shown> = sides.iter().map(|side| Shown { edits: &side.edits, lines: &side.lines }).collect();
-        let prompts = match context::prompts(lab, request, machine, test, &shown)? {
+    fn members(&self, worker: &mut Worker, test: &str, sides: &[Recorded]) -> Result<Result<Vec<Member>, Refusal>> {
+        let prompts = match context::prompts(self.request, self.machine, sides, &Methods::new())? {
             Ok(prompts) => prompts,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        let subject = lab.host.subject;
-        let name = format!("{}:{}", subject.name, order::function_of(test));
+        let group = format!("{}:{}", self.lab.host.subject.name, function_of(test));
         let mut members = Vec::new();
         for (side, prompt) in sides.iter().zip(prompts) {
-            let rerun = Session::new(lab, worker, test, &side.edits).measure(1)?.labels;
+            let rerun = Session::new(self.lab, worker, test, &side.edits).measure(1)?.labels;
             if let Some(refusal) = flaky(&rerun) {
                 return Ok(Err(refusal));
             }
-            let ran = &side.lines.ran;
-            let reference = Reference {
-                rerun,
-                executed_methods: ran.iter().map(Place::method_name).collect(),
-                executed_lines: ran.iter().map(Place::line_name).collect(),
-            };
-            let meta = Meta {
-                test: test.to_owned(),
-                side: if side.mutant.is_some() { Side::Before } else { Side::After },
-                source: subject.source.clone(),
-                instance_id: None,
-                repo: None,
-                mutant: side.mutant.clone(),
-            };
-            let question = (&subject.tree.digest, &subject.environment.version, test, &side.mutant);
-            let key = Digest::of(serde_json::to_vec(&(question, request.seed, request.context_chars))?);
-            let item = Item {
-                id: format!("{}/{}", TASK.name, &key.as_str()[..16]),
-                task: TASK.name.to_owned(),
-                kind: TASK.name.to_owned(),
-                group: name.clone(),
-                prompt_digest: prompt_digest(&lab.suite.messages(&prompt)?),
-                prompt,
-                truth: serde_json::to_value(&side.truth)?,
-                meta: serde_json::to_value(meta)?,
-                reference: serde_json::to_value(reference)?,
-            };
-            members.push(Member { item, mutant: side.mutant.clone(), is_unstable: !side.truth.unstable.is_empty() });
+            let link = side.meta.mutant.as_ref().map(serde_json::to_string).transpose()?;
+            members.push(side.member(self.request, (&group, link), prompt, rerun)?);
         }
-        Ok(Ok(Group { name, members }))
+        Ok(Ok(members))
     }
-}
-
-/// Why a test's run on the unchanged project gives no label.
-fn unusable(first: &FirstRun) -> Option<&'static str> {
-    match first.ending.outcome {
-        Outcome::Passed if first.has_window => None,
-        Outcome::Passed => Some("a plugin runs it outside the runner's hooks"),
-        Outcome::Failed | Outcome::Error => Some("fails on the unchanged project"),
-        Outcome::Skipped => Some("skipped"),
-        Outcome::Timeout => Some("takes longer than --timeout"),
-        Outcome::Crashed => Some("crashes"),
-    }
-}
-
-fn flaky(labels: &Labels) -> Option<Refusal> {
-    labels.unstable.iter().any(|label| label == "outcome").then(|| ("flaky", labels.warnings.join("; ")))
 }

@@ -1,0 +1,162 @@
+//! Bugs that come with their fixes, and the two subjects on which each one's tests run.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{Edits, FirstRun, Lab, Refusal, Session};
+use crate::dataset::{Dataset, Instance, Recipes};
+use crate::error::{self, Problem};
+use crate::event::Notify;
+use crate::subject::{self, History, Subject};
+use crate::suite::Suite;
+use crate::worker::{self, Host, Worker};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    /// The code with the bug.
+    Before,
+    /// The code without it.
+    After,
+}
+
+impl Side {
+    pub const BOTH: [Self; 2] = [Self::Before, Self::After];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Before => "before",
+            Self::After => "after",
+        }
+    }
+}
+
+pub struct Fixes {
+    pub dataset: Dataset,
+    pub ground: Ground,
+    /// The user's. An instance adds its own runner and variables.
+    pub options: worker::Options,
+    pub exclude: Vec<String>,
+    /// How many of an instance's `PASS_TO_PASS` tests are used.
+    pub pass_to_pass: usize,
+}
+
+/// Where an instance's tree and environment come from.
+pub enum Ground {
+    Images { remove: bool },
+    Recipes(Recipes),
+    History(Box<History>),
+}
+
+/// An instance, ready to run.
+pub struct Sides<'a> {
+    pub instance: &'a Instance,
+    /// Without the instance's tests.
+    pub(super) base: &'a Subject,
+    /// The paths that the tests' patch changes, and those that the fix changes.
+    pub(super) test_changes: &'a [String],
+    pub fix_changes: &'a [String],
+    labs: &'a [Lab<'a>; 2],
+    workers: [Worker<'a>; 2],
+    unchanged: &'a Edits,
+}
+
+impl<'a> Sides<'a> {
+    pub fn lab(&self, side: Side) -> &'a Lab<'a> {
+        &self.labs[side as usize]
+    }
+
+    pub fn worker(&mut self, side: Side) -> &mut Worker<'a> {
+        &mut self.workers[side as usize]
+    }
+
+    pub fn session<'s>(&'s mut self, side: Side, test: &'s str) -> Session<'s, 'a> {
+        Session::new(self.lab(side), &mut self.workers[side as usize], test, self.unchanged)
+    }
+
+    /// Before the fix and after it.
+    pub fn first_runs(&mut self, test: &str) -> Result<[FirstRun; 2]> {
+        Ok([self.session(Side::Before, test).first_run()?, self.session(Side::After, test).first_run()?])
+    }
+}
+
+impl Fixes {
+    /// Does `work` with both sides of an instance. What goes wrong with only this instance is a refusal.
+    pub fn with_sides<T>(
+        &self,
+        instance: &Instance,
+        suite: &Suite,
+        notify: Notify,
+        work: impl FnOnce(&mut Sides) -> Result<T>,
+    ) -> Result<Result<T, Refusal>> {
+        let result = self.run(instance, suite, notify, work);
+        if matches!(self.ground, Ground::Images { remove: true }) {
+            let released = subject::release_image(instance, notify);
+            return result.and_then(|result| released.map(|()| result));
+        }
+        result
+    }
+
+    fn run<T>(
+        &self,
+        instance: &Instance,
+        suite: &Suite,
+        notify: Notify,
+        work: impl FnOnce(&mut Sides) -> Result<T>,
+    ) -> Result<Result<T, Refusal>> {
+        let (base, runner, variables) = match &self.ground {
+            Ground::Images { .. } => {
+                (subject::prepare_image(instance, &self.exclude, notify), Some(instance.runner), &instance.variables)
+            }
+            Ground::Recipes(recipes) => match recipes.get(&instance.id) {
+                Some(Ok(recipe)) => {
+                    let base = subject::prepare_recipe(instance, recipe, &self.exclude, notify);
+                    (base, recipe.runner.or(Some(instance.runner)), &recipe.env)
+                }
+                Some(Err(why)) => return Ok(Err(("its recipe is broken", why.clone()))),
+                None => return Ok(Err(("has no recipe in --environments", String::new()))),
+            },
+            Ground::History(history) => (history.base(instance, notify), None, &instance.variables),
+        };
+        let mut options = self.options.clone();
+        options.runner = options.runner.or(runner);
+        for (name, value) in variables {
+            options.variables.entry(name.into()).or_insert_with(|| value.into());
+        }
+        let base = match base {
+            Ok(base) => base,
+            Err(error) => return refusal("cannot be set up", error),
+        };
+        let run = || {
+            let before = match base.patched(&instance.test_patch, notify)? {
+                Ok(before) => before,
+                Err(why) => return Ok(Err(("its test_patch does not apply", why))),
+            };
+            let after = match before.subject.patched(&instance.patch, notify)? {
+                Ok(after) => after,
+                Err(why) => return Ok(Err(("its patch does not apply", why))),
+            };
+            let hosts = [Host::new(&before.subject, &options)?, Host::new(&after.subject, &options)?];
+            let (labs, unchanged) = (hosts.each_ref().map(|host| Lab::new(host, suite)), Edits::default());
+            let mut sides = Sides {
+                instance,
+                base: &base,
+                test_changes: &before.changed,
+                fix_changes: &after.changed,
+                labs: &labs,
+                workers: hosts.each_ref().map(Host::worker),
+                unchanged: &unchanged,
+            };
+            work(&mut sides).map(Ok)
+        };
+        run().or_else(|error| refusal("cannot be run", error))
+    }
+}
+
+fn refusal<T>(reason: &'static str, error: anyhow::Error) -> Result<Result<T, Refusal>> {
+    if error::is_fatal(&error) || error.chain().any(|cause| cause.is::<rusqlite::Error>()) {
+        return Err(error);
+    }
+    let hint = error.downcast_ref::<Problem>().map(|problem| format!("\n{}", problem.hint)).unwrap_or_default();
+    Ok(Err((reason, format!("{error:#}{hint}"))))
+}

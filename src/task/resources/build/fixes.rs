@@ -1,0 +1,71 @@
+//! Builds items from bugs that come with their fixes: the instances of a dataset, or the commits of a repository.
+
+use anyhow::Result;
+
+use super::super::TASK;
+use super::instance::{Made, Maker};
+use super::stock::Stock;
+use super::{LEAST_GROUP, order};
+use crate::dataset::Instance;
+use crate::digest::Digest;
+use crate::event::Notify;
+use crate::record::{Fixes, Ground, Refusal, Sides};
+use crate::suite::{Exclusion, Suite};
+use crate::task::{Builder, Candidates, Request, Summary};
+
+pub fn build(fixes: &Fixes, suite: &Suite, request: &Request, notify: Notify) -> Result<Summary> {
+    let dataset = &fixes.dataset;
+    let mut builder = Builder::begin(TASK.name, &dataset.source, suite, request, notify)?;
+    for (row, why) in &dataset.broken {
+        builder.exclude(Exclusion::of(row, ("its row is broken", why.clone())))?;
+    }
+    let instances = order::spread(&dataset.instances, &request.seed.to_string(), |instance| {
+        [instance.repo.clone(), instance.id.clone()]
+    });
+    // Where a preset drops short runs, a side may be alone, so any count of items can be met.
+    let least_items = if request.preset.is_some() { 1 } else { LEAST_GROUP };
+    let candidates = Candidates { all: &instances, noun: "instances", flag: "--instance", least_items };
+    // One instance with hundreds of tests must not fill a limited suite.
+    let most_tests = request.limit.map_or(usize::MAX, |limit| limit.div_ceil(LEAST_GROUP * instances.len().max(1)));
+    let maker = Maker { fixes, request, most_tests };
+    let make = |(): &mut (), instance: &&Instance| Ok((instance.id.clone(), make(&maker, instance, suite, notify)?));
+    let mut stock = Stock::default();
+    builder.try_in_order(std::iter::repeat(()), candidates, make, |builder, (id, made)| {
+        let Made { conditions, tests, excluded, disagreements } = match made {
+            Ok(made) => made,
+            Err(refusal) => return builder.exclude(Exclusion::of(&id, refusal)),
+        };
+        builder.measured_under(&conditions)?;
+        excluded.into_iter().try_for_each(|exclusion| builder.exclude(exclusion))?;
+        disagreements.into_iter().for_each(|disagreement| builder.warn(disagreement));
+        for mut members in tests {
+            if builder.room() >= least_items {
+                members.truncate(builder.room());
+                stock.add(builder, members)?;
+            }
+        }
+        Ok(())
+    })?;
+    if let Some(limit) = request.limit.filter(|_| request.preset.is_some() && builder.room() > 0) {
+        builder.warn(format!("the instances gave only {} of the {limit} items", limit - builder.room()));
+    }
+    stock.finish(builder)
+}
+
+fn make(maker: &Maker, instance: &Instance, suite: &Suite, notify: Notify) -> Result<Result<Made, Refusal>> {
+    let Maker { fixes, request, most_tests } = maker;
+    let work = || fixes.with_sides(instance, suite, notify, |sides: &mut Sides| maker.make(sides));
+    if !matches!(fixes.ground, Ground::Images { remove: true }) {
+        return work();
+    }
+    // Recordings are keyed by an image's content. To resume without pulling it again, its name has to stand for that.
+    let Request { selectors, seed, context_chars, preset, limit: _, jobs: _ } = request;
+    let asked = (selectors, seed, context_chars, preset, most_tests, fixes.pass_to_pass, &fixes.exclude);
+    let key = Digest::of(format!("{:?}", (env!("CARGO_PKG_VERSION"), instance, &fixes.options, asked)));
+    if let Some(made) = suite.recall("instance", &key)? {
+        return Ok(Ok(made));
+    }
+    let made = work()?;
+    made.iter().try_for_each(|made| suite.keep("instance", &key, made))?;
+    Ok(made)
+}

@@ -1,0 +1,82 @@
+//! One side of a bug, from its recording to its item.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::super::TASK;
+use super::super::shapes::{Meta, Reference};
+use crate::digest::Digest;
+use crate::record::{Edits, FirstRun, Lab, Labels, Lines, Outcome, Place, Refusal};
+use crate::suite::{Item, Prompt, prompt_digest};
+use crate::task::Request;
+
+/// One state of the code, and what the test did on it.
+pub struct Recorded<'a> {
+    pub lab: &'a Lab<'a>,
+    pub edits: Edits,
+    pub lines: Lines,
+    pub truth: Labels,
+    pub meta: Meta,
+}
+
+/// An item of a group.
+#[derive(Serialize, Deserialize)]
+pub struct Member {
+    pub item: Item,
+    /// A mutant or a test that another group may have too. Two such groups become one.
+    pub link: Option<String>,
+    pub is_unstable: bool,
+}
+
+impl Recorded<'_> {
+    /// `rerun` is an independent second measurement.
+    pub fn member(
+        &self,
+        request: &Request,
+        (group, link): (&str, Option<String>),
+        prompt: Prompt,
+        rerun: Labels,
+    ) -> Result<Member> {
+        let Self { lab, lines, truth, meta, .. } = self;
+        let reference = Reference {
+            rerun,
+            executed_methods: lines.ran.iter().map(Place::method_name).collect(),
+            executed_lines: lines.ran.iter().map(Place::line_name).collect(),
+        };
+        let subject = lab.host.subject;
+        let code = (&subject.tree.digest, &subject.environment.version, &meta.mutant, &meta.instance_id);
+        let key = Digest::of(serde_json::to_vec(&(code, &meta.test, request.seed, request.context_chars))?);
+        let item = Item {
+            id: format!("{}/{}", TASK.name, &key.as_str()[..16]),
+            task: TASK.name.to_owned(),
+            kind: TASK.name.to_owned(),
+            group: group.to_owned(),
+            prompt_digest: prompt_digest(&lab.suite.messages(&prompt)?),
+            prompt,
+            truth: serde_json::to_value(truth)?,
+            meta: serde_json::to_value(meta)?,
+            reference: serde_json::to_value(reference)?,
+        };
+        Ok(Member { item, link, is_unstable: !truth.unstable.is_empty() })
+    }
+}
+
+/// Why a run gives no label, whatever was expected of it.
+pub fn unusable(first: &FirstRun) -> Option<Refusal> {
+    let reason = match first.ending.outcome {
+        Outcome::Passed if !first.has_window => "a plugin runs it outside the runner's hooks",
+        Outcome::Passed | Outcome::Failed | Outcome::Error => return None,
+        Outcome::Skipped => "skipped",
+        Outcome::Timeout => "takes longer than --timeout",
+        Outcome::Crashed => "crashes",
+    };
+    Some((reason, first.ending.describe()))
+}
+
+pub fn flaky(labels: &Labels) -> Option<Refusal> {
+    labels.unstable.iter().any(|label| label == "outcome").then(|| ("flaky", labels.warnings.join("; ")))
+}
+
+pub fn hidden_file() -> Refusal {
+    ("file may not be shown", "git ignores it, or --exclude names it".into())
+}

@@ -7,6 +7,7 @@ mod error;
 mod event;
 mod exec;
 mod model;
+mod python_json;
 mod record;
 mod report;
 mod runner;

@@ -9,7 +9,7 @@ use super::say;
 use crate::dataset::HarnessReport;
 use crate::error::{failure, usage};
 use crate::model::import::{Imported, import};
-use crate::score::Instances;
+use crate::score::{BASELINES, Instances};
 use crate::suite::Suite;
 
 #[derive(clap::Args)]
@@ -32,7 +32,8 @@ pub fn run(Args { suite, file, resolved, model }: Args) -> Result<()> {
     if model.is_empty() || model.contains(char::is_control) {
         return Err(usage("--model is empty or holds a control character", "Give a name such as my-agent."));
     }
-    if model.to_ascii_lowercase().starts_with("baseline/") {
+    // A baseline may take a model's report, as a control.
+    if file.is_some() && model.to_ascii_lowercase().starts_with("baseline/") {
         return Err(usage(format!("`{model}` would pass for a baseline"), "Give a name without baseline/."));
     }
     let suite = Suite::open(&suite)?;
@@ -94,7 +95,7 @@ fn harness_report(suite: &Suite, model: &str, files: &[PathBuf]) -> Result<()> {
     if let count @ 1.. = errors.intersection(&ids).count() {
         say(format_args!("warning: instances that count as unresolved because the harness gave an error: {count}"));
     }
-    if suite.models()?.iter().all(|stored| stored.name != model) {
+    if !BASELINES.contains(&model) && suite.models()?.iter().all(|stored| stored.name != model) {
         say(format_args!("warning: no model named {model} has answers yet; give the name that `ask` or `import` got"));
     }
     let Instances { resolved, unresolved, unreported } = Instances::count(&ids, &suite.resolved(model)?);

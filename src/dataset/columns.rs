@@ -1,5 +1,9 @@
 //! Turns the rows of a Parquet file into JSON objects.
 
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
+
 use bytes::Bytes;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -13,7 +17,26 @@ type Each<'a> = &'a mut dyn FnMut(usize, Result<Value, String>);
 
 /// Hands over each row with its number, from 1. Only the wanted columns are decoded.
 pub fn read(bytes: Vec<u8>, wanted: &[&str], each: Each) -> Result<(), String> {
-    rows(bytes.into(), wanted, each).map_err(|error| format!("it is damaged or cut short ({error})"))
+    let result = without_panic(|| rows(bytes.into(), wanted, each)).ok_or("it is damaged")?;
+    result.map_err(|error| format!("it is damaged or cut short ({error})"))
+}
+
+/// The decoder panics on some damaged pages. That is the file's fault, so no backtrace is printed for it.
+fn without_panic<T>(decode: impl FnOnce() -> T) -> Option<T> {
+    thread_local!(static DECODING: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !DECODING.get() {
+                usual(info);
+            }
+        }));
+    });
+    DECODING.set(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(decode));
+    DECODING.set(false);
+    result.ok()
 }
 
 fn rows(bytes: Bytes, wanted: &[&str], each: Each) -> Result<(), ParquetError> {

@@ -31,18 +31,18 @@ impl HarnessReport {
     pub fn read(paths: &[PathBuf]) -> Result<Self> {
         let mut report = Self::default();
         for path in paths {
-            let read = table::content(path).and_then(|bytes| report.add_text(&table::utf8(bytes)));
+            let read = table::content(path).and_then(|bytes| report.add_text(&table::decode(&bytes)));
             read.map_err(|why| usage(format!("cannot read {} as a harness report: {why}", path.display()), SHAPES))?;
         }
         Ok(report)
     }
 
     /// The text may hold many values, as `cat` makes of many reports.
-    fn add_text(&mut self, text: &[u8]) -> Result<(), String> {
-        if text.trim_ascii().is_empty() {
+    fn add_text(&mut self, text: &str) -> Result<(), String> {
+        if text.trim().is_empty() {
             return Err("it is empty".into());
         }
-        for value in serde_json::Deserializer::from_slice(text).into_iter() {
+        for value in serde_json::Deserializer::from_str(text).into_iter() {
             match value.map_err(|error| format!("it is not JSON: {error}"))? {
                 Value::Array(values) => values.iter().try_for_each(|value| self.add_value(value))?,
                 value => self.add_value(&value)?,
@@ -99,7 +99,7 @@ mod tests {
 
     fn read(text: impl ToString) -> Result<HarnessReport, String> {
         let mut report = HarnessReport::default();
-        report.add_text(text.to_string().as_bytes()).map(|()| report)
+        report.add_text(&text.to_string()).map(|()| report)
     }
 
     fn verdicts(report: &HarnessReport) -> Value {

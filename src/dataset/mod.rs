@@ -121,3 +121,6 @@ fn folder_name(name: &str) -> String {
     let safe: String = safe.trim_start_matches(['.', '-']).chars().take(MAX_NAME_CHARACTERS).collect();
     if safe.is_empty() { "dataset".into() } else { safe }
 }
+
+#[cfg(test)]
+mod tests;

@@ -167,7 +167,7 @@ fn env(row: &Fields) -> Result<BTreeMap<String, String>, String> {
     let set = variables.iter().filter(|(_, value)| !value.is_null());
     set.map(|(name, value)| match value {
         _ if !super::ids::is_name(name) => Err(format!("`env` holds {name:?}, which is not a variable's name")),
-        Value::String(text) if !text.contains('\0') => Ok((name.clone(), text.clone())),
+        Value::String(text) => Ok((name.clone(), text.clone())),
         Value::Number(number) => Ok((name.clone(), number.to_string())),
         _ => Err(format!("`env` gives {name} a value that no variable can have")),
     })

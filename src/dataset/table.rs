@@ -8,15 +8,20 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use flate2::read::MultiGzDecoder;
 use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 
 use super::{columns, fields};
 use crate::error::usage;
+use crate::python_json::mend;
 
 /// A file is read into memory, and a small gzip file can unpack to any size.
 const MAX_BYTES: u64 = 4 << 30;
+/// Stands in a JSON string for what is not text. No usable field holds a NUL, so the damage breaks its row if it is in a
+/// wanted field, and costs nothing if it is not.
+const NOT_TEXT: &str = r"\u0000";
 const FORMATS: &str = "Name a file of JSON (a list of rows, or an object of them by id), JSON Lines or Parquet.";
 
 pub type Fields = serde_json::Map<String, Value>;
@@ -53,7 +58,9 @@ fn parse(bytes: Vec<u8>, wanted: &[&str], each: &mut dyn FnMut(Row)) -> Result<(
     let mut count = 0;
     let mut give = |unit: &str, number: usize, key: Option<String>, value: Result<Value, String>| {
         let fields = value.and_then(|value| match value {
-            Value::Object(all) => Ok(all.into_iter().filter(|(name, _)| wanted.contains(&name.as_str())).collect()),
+            Value::Object(all) => {
+                all.into_iter().filter(|(name, _)| wanted.contains(&name.as_str())).map(intact).collect()
+            }
             other => Err(format!("it is {}, not an object", fields::kind(&other))),
         });
         count += 1;
@@ -64,7 +71,7 @@ fn parse(bytes: Vec<u8>, wanted: &[&str], each: &mut dyn FnMut(Row)) -> Result<(
     } else if bytes.starts_with(b"version https://git-lfs") {
         return Err("it is a Git LFS pointer, for which `git lfs pull` gets the data".into());
     } else {
-        json(&utf8(bytes), &mut give)?;
+        json(&decode(&bytes), &mut give)?;
     }
     if count == 0 { Err("it has no rows".into()) } else { Ok(()) }
 }
@@ -77,35 +84,58 @@ fn limited(reader: impl Read) -> std::io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Follows a byte order mark. Bytes that are not UTF-8 stay, so that they break their row and never change a patch.
-pub fn utf8(mut bytes: Vec<u8>) -> Vec<u8> {
-    match encoding_rs::Encoding::for_bom(&bytes) {
-        Some((encoding, length)) if encoding == encoding_rs::UTF_8 => bytes.split_off(length),
-        Some((encoding, _)) => encoding.decode(&bytes).0.into_owned().into_bytes(),
-        None => bytes,
+fn intact((name, value): (String, Value)) -> Result<(String, Value), String> {
+    fn has_nul(value: &Value) -> bool {
+        match value {
+            Value::String(text) => text.contains('\0'),
+            Value::Array(values) => values.iter().any(has_nul),
+            Value::Object(fields) => fields.values().any(has_nul),
+            _ => false,
+        }
     }
+    if has_nul(&value) { Err(format!("`{name}` holds bytes that are not UTF-8 text")) } else { Ok((name, value)) }
+}
+
+/// The text of a JSON file in UTF-8, or in the UTF-16 that Windows PowerShell writes.
+pub fn decode(bytes: &[u8]) -> String {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
+        // JSON starts with an ASCII character, which has a zero byte in UTF-16.
+        [_, 0, ..] => (UTF_16LE, 0),
+        [0, _, ..] => (UTF_16BE, 0),
+        _ => (UTF_8, 0),
+    });
+    if encoding != UTF_8 {
+        return encoding.decode(bytes).0.into_owned();
+    }
+    let chunks = bytes[mark..].utf8_chunks();
+    chunks.flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { NOT_TEXT }]).collect()
 }
 
 type Give<'a> = &'a mut dyn FnMut(&str, usize, Option<String>, Result<Value, String>);
 
-fn json(text: &[u8], give: Give) -> Result<(), String> {
-    let lines = (1..).zip(text.split(|byte| *byte == b'\n')).filter(|(_, line)| !line.trim_ascii().is_empty());
-    let is_object = |line: &[u8]| line.trim_ascii().starts_with(b"{") && line.trim_ascii().ends_with(b"}");
-    let failure = match document(text) {
-        Ok((unit, rows)) => {
-            (1..).zip(rows).for_each(|(number, (key, row))| give(unit, number, key, Ok(row)));
-            return Ok(());
+fn json(text: &str, give: Give) -> Result<(), String> {
+    // Files that were joined keep their byte order marks, and `copy` on Windows appends a Ctrl-Z.
+    let padding = |c: char| c.is_whitespace() || c == '\u{feff}' || c == '\u{1a}';
+    let ending = if text.contains('\n') { '\n' } else { '\r' };
+    let lines = (1..).zip(text.split(ending).map(|line| line.trim_matches(padding)));
+    let lines: Vec<_> = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '/'])).collect();
+    let is_object = |(_, line): &(usize, &str)| line.starts_with('{') && line.ends_with('}');
+    let starts_as_lines = lines.len() > 1 && is_object(&lines[0]);
+    if !starts_as_lines && !lines.is_empty() {
+        match as_python_writes(text.trim_end_matches(padding), document) {
+            Ok((unit, rows)) => {
+                (1..).zip(rows).for_each(|(number, (key, row))| give(unit, number, key, Ok(row)));
+                return Ok(());
+            }
+            // A list whose rows take a line each has commas after them, so most of its lines do not count here.
+            Err(failure) if lines.iter().filter(|line| is_object(line)).count() * 2 < lines.len() => {
+                return Err(format!("it is not JSON: {failure}"));
+            }
+            Err(_) => {}
         }
-        Err(failure) => failure,
-    };
-    // A list whose rows take a line each has commas after them, so most of its lines do not count here.
-    let objects = lines.clone().filter(|(_, line)| is_object(line)).count();
-    let starts_as_lines = lines.clone().next().is_some_and(|(_, line)| is_object(line));
-    if !starts_as_lines && objects * 2 < lines.clone().count() {
-        return Err(format!("it is not JSON: {failure}"));
     }
     for (number, line) in lines {
-        let row = serde_json::from_slice(line).map_err(|error| {
+        let row = as_python_writes(line, |line| serde_json::from_str(line)).map_err(|error| {
             format!("it is not JSON: {}", error.to_string().replace(" at line 1 column", " at column"))
         });
         give("line", number, None, row);
@@ -113,15 +143,20 @@ fn json(text: &[u8], give: Give) -> Result<(), String> {
     Ok(())
 }
 
+/// pandas writes NaN for a missing field.
+fn as_python_writes<T>(text: &str, parse: fn(&str) -> serde_json::Result<T>) -> serde_json::Result<T> {
+    parse(text).or_else(|_| parse(&mend(text, NOT_TEXT)))
+}
+
 type Keyed = Vec<(Option<String>, Value)>;
 
 /// The rows of a text that is a single JSON value.
-fn document(text: &[u8]) -> serde_json::Result<(&'static str, Keyed)> {
-    if !text.trim_ascii_start().starts_with(b"{") {
-        let rows: Vec<Value> = serde_json::from_slice(text)?;
+fn document(text: &str) -> serde_json::Result<(&'static str, Keyed)> {
+    if !text.trim_start().starts_with('{') {
+        let rows: Vec<Value> = serde_json::from_str(text)?;
         return Ok(("row", rows.into_iter().map(|row| (None, row)).collect()));
     }
-    let mut parser = serde_json::Deserializer::from_slice(text);
+    let mut parser = serde_json::Deserializer::from_str(text);
     let entries = parser.deserialize_map(Entries)?;
     parser.end()?;
     if entries.iter().filter(|(_, value)| value.is_object()).count() * 2 >= entries.len() {

@@ -7,7 +7,6 @@ mod chat;
 mod client;
 pub mod import;
 mod providers;
-mod python_json;
 mod reply;
 mod retry;
 mod secrets;
@@ -22,6 +21,7 @@ pub use asking::{Plan, Tally, ask};
 pub use client::Patience;
 
 use crate::error::usage;
+use crate::python_json;
 use address::Address;
 use providers::{PROVIDERS, Provider, Variables};
 use secrets::Secrets;

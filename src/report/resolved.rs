@@ -16,12 +16,9 @@ pub fn finding(scores: &Scores, task: &ScoredTask, model: &ScoredModel) -> Optio
     let rows: Vec<(&Metric, &Row)> =
         headlines.map(|metric| Some((metric, difference(metric)?))).collect::<Option<_>>()?;
     let instances = model.instances?;
-    let mut text = format!(
-        "{} resolved {} of {}",
-        model.name,
-        instances.resolved,
-        counted(instances.resolved + instances.unresolved, "instance")
-    );
+    let verb = if model.baseline { "is a control, with a report that resolved" } else { "resolved" };
+    let reported = counted(instances.resolved + instances.unresolved, "instance");
+    let mut text = format!("{} {verb} {} of {reported}", model.name, instances.resolved);
     if instances.unreported > 0 {
         text += &format!(", and its report lacks {} more", instances.unreported);
     }

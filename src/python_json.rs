@@ -1,4 +1,4 @@
-//! Reads JSON as Python writes it, which is how most servers and most files of answers are written.
+//! Reads JSON as Python writes it, which is how most servers, datasets and files of answers are written.
 //!
 //! Python allows two things that JSON parsers refuse: `NaN` and `Infinity`, and half of a surrogate pair, which is
 //! left where a response was cut inside an emoji.
@@ -7,10 +7,11 @@ use serde::de::DeserializeOwned;
 
 /// The first become null and the second U+FFFD.
 pub fn parse<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
-    serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend(text)))
+    serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend(text, "\u{fffd}")))
 }
 
-fn mend(text: &str) -> String {
+/// Makes JSON of it, with `stand_in` for each half of a pair.
+pub fn mend(text: &str, stand_in: &str) -> String {
     let mut mended = String::with_capacity(text.len());
     let mut rest = text;
     let mut in_string = false;
@@ -18,7 +19,7 @@ fn mend(text: &str) -> String {
         let (length, replacement) = match first {
             '\\' => match (code_unit(rest), rest.get(6..).and_then(code_unit)) {
                 (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (12, None),
-                (Some(0xd800..0xe000), _) => (6, Some("\u{fffd}")),
+                (Some(0xd800..0xe000), _) => (6, Some(stand_in)),
                 _ => (rest.ceil_char_boundary(2), None),
             },
             '"' => {
@@ -62,8 +63,8 @@ mod tests {
         #[test]
         fn valid_json_is_left_alone_and_nothing_else_panics(text in r#"(\\|"|u|d83d|de00|NaN|é|\x01){0,12}"#) {
             let valid = json!([text, text]).to_string();
-            prop_assert_eq!(&mend(&valid), &valid);
-            prop_assert!(mend(&text).len() <= 2 * text.len());
+            prop_assert_eq!(&mend(&valid, "?"), &valid);
+            prop_assert!(mend(&text, "?").len() <= 2 * text.len());
         }
     }
 }

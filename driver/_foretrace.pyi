@@ -21,6 +21,12 @@ def stack() -> str:
     """A line for each frame of the caller, with its file, name, first line and line."""
 
 def adopt_orphans() -> None: ...
+def new_watcher() -> int:
+    """A descriptor that never blocks, and has something to read once a watched folder has changed. -1 if refused."""
+
+def watch(watcher: int, folder: bytes, /) -> int:
+    """Zero if the kernel refuses."""
+
 def populate(start: int, size: int, writable: bool, /) -> None:
     """Takes the page faults of a range of memory now."""
 

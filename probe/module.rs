@@ -33,6 +33,7 @@ unsafe extern "C" fn create() -> Object {
         method(c"adopt_orphans", adopt_orphans as _, NOARGS),
         method(c"arm", arm as _, VARARGS),
         method(c"close_window", close_window as _, NOARGS),
+        method(c"new_watcher", new_watcher as _, NOARGS),
         method(c"on_leave", on_leave as _, FASTCALL),
         method(c"on_line", on_line as _, FASTCALL),
         method(c"on_resume", on_resume as _, FASTCALL),
@@ -43,6 +44,7 @@ unsafe extern "C" fn create() -> Object {
         method(c"report", report as _, NOARGS),
         method(c"stack", stack as _, NOARGS),
         method(c"use_monitoring", use_monitoring as _, VARARGS),
+        method(c"watch", watch as _, VARARGS),
         [0; 4],
     ]));
     let (name, methods) = (c"_foretrace".as_ptr() as usize, methods.as_ptr() as usize);
@@ -80,6 +82,22 @@ unsafe extern "C" fn adopt_orphans(_: Object, _: Object) -> Object {
     os::adopt_orphans();
     // SAFETY: the GIL is held.
     unsafe { none() }
+}
+
+unsafe extern "C" fn new_watcher(_: Object, _: Object) -> Object {
+    // SAFETY: the GIL is held, and the format matches the value.
+    unsafe { (api().build_value)(c"i".as_ptr(), os::new_watcher().map_or(-1, |watcher| watcher as c_int)) }
+}
+
+unsafe extern "C" fn watch(_: Object, arguments: Object) -> Object {
+    let (mut watcher, mut folder) = (0 as c_int, null::<c_char>());
+    // SAFETY: the formats match the places and the value, and the path lives as long as the arguments.
+    unsafe {
+        if (api().parse_arguments)(arguments, c"iy".as_ptr(), &raw mut watcher, &raw mut folder) == 0 {
+            return 0;
+        }
+        (api().build_value)(c"i".as_ptr(), c_int::from(os::watch(watcher as usize, CStr::from_ptr(folder))))
+    }
 }
 
 unsafe extern "C" fn populate(_: Object, arguments: Object) -> Object {

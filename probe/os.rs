@@ -9,6 +9,8 @@ mod number {
     pub const GETPID: i64 = 39;
     pub const GETRUSAGE: i64 = 98;
     pub const GETTID: i64 = 186;
+    pub const INOTIFY_ADD_WATCH: i64 = 254;
+    pub const INOTIFY_INIT1: i64 = 294;
     pub const MADVISE: i64 = 28;
     pub const MMAP: i64 = 9;
     pub const MUNMAP: i64 = 11;
@@ -29,6 +31,8 @@ mod number {
     pub const GETPID: i64 = 172;
     pub const GETRUSAGE: i64 = 165;
     pub const GETTID: i64 = 178;
+    pub const INOTIFY_ADD_WATCH: i64 = 27;
+    pub const INOTIFY_INIT1: i64 = 26;
     pub const MADVISE: i64 = 233;
     pub const MMAP: i64 = 222;
     pub const MUNMAP: i64 = 215;
@@ -177,6 +181,20 @@ pub fn adopt_orphans() {
     const SET_CHILD_SUBREAPER: usize = 36;
     // SAFETY: the call takes no pointer.
     unsafe { call(number::PRCTL, [SET_CHILD_SUBREAPER, 1]) };
+}
+
+/// A descriptor that never blocks, and has something to read once a watched folder has changed.
+pub fn new_watcher() -> Option<usize> {
+    const NON_BLOCKING_AND_CLOSED_AT_EXEC: usize = 0x800 | 0x8_0000;
+    // SAFETY: the call takes no pointer.
+    unsafe { call(number::INOTIFY_INIT1, [NON_BLOCKING_AND_CLOSED_AT_EXEC]) }
+}
+
+pub fn watch(watcher: usize, folder: &CStr) -> bool {
+    // All but opening, reading, and closing after reading. Closing after writing is what shows a write through `mmap`.
+    const CHANGES: usize = 0xFCE;
+    // SAFETY: the path ends in a zero.
+    unsafe { call(number::INOTIFY_ADD_WATCH, [watcher, folder.as_ptr() as _, CHANGES]) }.is_some()
 }
 
 pub fn after_fork_in_child(action: extern "C" fn()) {

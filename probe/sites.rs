@@ -63,6 +63,8 @@ pub struct Sites {
     pub keep_alive: bool,
     /// Counts the slow first looks at a code object or an instruction, so that the tracer can take their time off.
     pub first_looks: u64,
+    /// A frame at which a walk outwards ends; zero for none.
+    floor: usize,
     /// The project's files as device, inode and number, sorted. No spelling of a path can mislead these.
     files: Vec<(u64, u64, u32)>,
     /// From a code object's address to its index in `codes`, or to `LIBRARY`.
@@ -80,6 +82,7 @@ impl Sites {
             foreign: Vec::new(),
             keep_alive: false,
             first_looks: 0,
+            floor: 0,
             files: Vec::new(),
             by_address: Table::new(),
             by_path: Table::new(),
@@ -98,11 +101,23 @@ impl Sites {
         self.by_address.remove(address);
     }
 
-    /// The site of the innermost project frame, from `frame` outwards.
+    /// Leaves out of all later walks the project frames that are below `address` now. They are the runner's, where the
+    /// runner is a part of the project, and would be charged with all that libraries do around the test.
+    pub fn set_floor(&mut self, memory: impl Reader, mut address: usize) {
+        while address != 0
+            && let Some(frame) = memory.frame(address)
+            && self.project_code(memory, &frame).is_none()
+        {
+            address = frame.caller;
+        }
+        self.floor = address;
+    }
+
+    /// The site of the innermost project frame, from `address` outwards.
     #[inline]
     pub fn innermost(&mut self, memory: impl Reader, mut address: usize) -> Option<usize> {
         for _ in 0..DEEPEST_STACK {
-            if address == 0 {
+            if address == 0 || address == self.floor {
                 break;
             }
             let frame = memory.frame(address)?;

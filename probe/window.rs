@@ -101,9 +101,13 @@ pub unsafe fn open() {
     os::reset_resident_peak();
     let (own, children) = (os::usage(false), os::usage(true));
     let state = &mut *STATE.lock();
+    // SAFETY: by this function's contract.
+    let memory = unsafe { Direct::new() };
+    if state.window.instrument != Instrument::None {
+        state.sites.set_floor(memory, memory.top_frame((api().running_thread)()).unwrap_or(0));
+    }
     match state.window.instrument {
-        // SAFETY: by this function's contract.
-        Instrument::Tracer => tracer::open_window(state, unsafe { Direct::new() }),
+        Instrument::Tracer => tracer::open_window(state, memory),
         Instrument::Profiler { period_ns } if period_ns > 0 => sampler::start(period_ns),
         _ => {}
     }

@@ -1,12 +1,15 @@
 """Keeps the worker's files as they were, so that no run finds what another left."""
 
 import base64
+import contextlib
 import glob
 import importlib.util
 import os
 import shutil
 import stat
-from typing import Dict, Iterable, List, Tuple
+from typing import Callable, Dict, Iterable, List, Optional, Tuple
+
+import _foretrace
 
 from .settings import Settings
 
@@ -14,11 +17,54 @@ from .settings import Settings
 Snapshot = Dict[str, Tuple[int, int, int]]
 
 
+class _Tree:
+    """Listing a large tree takes longer than most tests, so it is listed again only when the kernel saw a change."""
+
+    def __init__(self) -> None:
+        self.watcher: Optional[int] = None
+        self._known: Optional[Snapshot] = None
+
+    def snapshot(self, root: str) -> Snapshot:
+        if self.watcher is None:
+            self.watcher = _foretrace.new_watcher()
+        watcher, found = self.watcher, self._known
+        if found is None or _drain(watcher):
+            watched: List[int] = []
+            found = _list([root], lambda folder: watched.append(_foretrace.watch(watcher, os.fsencode(folder))))
+            self._known = found if all(watched) else None
+        return found
+
+
+_tree = _Tree()
+
+
+def _drain(descriptor: int) -> bool:
+    """Whether there was anything to read."""
+    count = 0
+    with contextlib.suppress(BlockingIOError):
+        while os.read(descriptor, 1 << 16):
+            count += 1
+    return count > 0
+
+
+def leave_to_supervisor() -> None:
+    """Closes a forked process's copy of the watcher, from which a test could otherwise read the news."""
+    if _tree.watcher is not None and _tree.watcher >= 0:
+        os.close(_tree.watcher)
+
+
 def snapshot(settings: Settings) -> Snapshot:
     """Bytecode is left out: it stays between runs, and is dropped when its source changes."""
+    found = _tree.snapshot(settings.root).copy()
+    found.update(_list(settings.scratch, lambda folder: None))
+    return found
+
+
+def _list(folders: List[str], entering: Callable[[str], None]) -> Snapshot:
     found: Snapshot = {}
-    waiting = [settings.root] + settings.scratch
+    waiting = list(folders)
     while waiting:
+        entering(waiting[-1])
         try:
             entries = list(os.scandir(waiting.pop()))
         except OSError:

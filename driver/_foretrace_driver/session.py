@@ -40,6 +40,7 @@ class Session:
         if self._parent == 0:
             os.close(self._orders)
             os.close(self._news)
+            scratch.leave_to_supervisor()
             parent.live(settings, scope, orders, news)
         os.close(orders)
         os.close(news)

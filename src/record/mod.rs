@@ -30,7 +30,7 @@ pub use crate::worker::Outcome;
 use crate::worker::{Host, Worker};
 
 /// Raised whenever a pass would give another result, or is stored in another shape. Older passes are then not reused.
-const METHOD_VERSION: &str = "1";
+const METHOD_VERSION: &str = "2";
 
 /// Why a candidate gives no item: a reason that many share, and what is particular to this one.
 pub type Refusal = (&'static str, String);

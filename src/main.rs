@@ -6,6 +6,7 @@ mod digest;
 mod error;
 mod event;
 mod exec;
+mod folders;
 mod model;
 mod python_json;
 mod record;

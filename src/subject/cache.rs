@@ -6,7 +6,7 @@
 
 use std::cmp::Reverse;
 use std::fs::{self, File, TryLockError};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::sleep;
@@ -17,6 +17,7 @@ use anyhow::{Context, Result};
 use crate::digest::Digest;
 use crate::error::{fatal, is_fatal, says_disk_is_full, usage};
 use crate::event::{Event, Notify};
+pub use crate::folders::subfolders;
 
 const MARKER: &str = "complete";
 const TEMPORARY: &str = "temporary";
@@ -196,25 +197,13 @@ pub fn remove_unused(entry: &Path) -> bool {
 
 /// Does its best: what stays is tried again by the next command.
 pub fn remove(folder: &Path) {
-    fn make_writable(folder: &Path) {
-        let _ = fs::set_permissions(folder, fs::Permissions::from_mode(0o700));
-        subfolders(folder).iter().for_each(|child| make_writable(child));
-    }
-    if fs::remove_dir_all(folder).is_err() {
-        make_writable(folder);
-        let _ = fs::remove_dir_all(folder);
-    }
+    let _ = crate::folders::remove(folder);
 }
 
 /// What this user may still write to the folder's disk, unless the file system does not say.
 pub fn free_bytes(folder: &Path) -> Option<u64> {
     let disk = nix::sys::statvfs::statvfs(folder).ok().filter(|disk| disk.blocks() > 0)?;
     Some(disk.blocks_available().saturating_mul(disk.fragment_size()))
-}
-
-pub fn subfolders(folder: &Path) -> Vec<PathBuf> {
-    let children = fs::read_dir(folder).into_iter().flatten().flatten();
-    children.filter(|child| child.file_type().is_ok_and(|kind| kind.is_dir())).map(|child| child.path()).collect()
 }
 
 pub fn open_lock(family: &Path) -> std::io::Result<File> {

@@ -53,7 +53,6 @@ pub use history::History;
 pub use image::{Image, prepare_image};
 use interpreter::Interpreter;
 use listing::Listing;
-pub use patch::Patched;
 pub use pulled::release_image;
 pub use recipe::prepare_recipe;
 use shown::{Excluded, Ignored};

@@ -1,14 +1,15 @@
 //! A worker's own folder on this machine: its copy of the tree, the driver, and scratch space.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::embedded;
 use super::process::is_behind_link;
+use crate::folders::remove;
 use crate::subject::{Subject, cache_folder};
 
 pub const DRIVER: &str = "driver";
@@ -91,18 +92,5 @@ fn copy(from: &Path, to: &Path) -> io::Result<()> {
             .try_for_each(|entry| entry.and_then(|entry| copy(&entry.path(), &to.join(entry.file_name()))))
     } else {
         fs::copy(from, to).map(drop)
-    }
-}
-
-/// Removes whatever is at the path, even if a test took the permissions away.
-fn remove(path: &Path) -> io::Result<()> {
-    match path.symlink_metadata() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        Ok(found) if found.is_dir() => fs::remove_dir_all(path).or_else(|_| {
-            fs::set_permissions(path, Permissions::from_mode(0o700))?;
-            fs::read_dir(path)?.try_for_each(|entry| remove(&entry?.path()))?;
-            fs::remove_dir(path)
-        }),
-        _ => fs::remove_file(path),
     }
 }

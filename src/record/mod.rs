@@ -98,3 +98,9 @@ pub fn function_of(test: &str) -> &str {
     let name = test.find("::").unwrap_or(0);
     test[name..].find('[').map_or(test, |bracket| &test[..name + bracket])
 }
+
+/// Whether a file lies where tests keep their fixtures and helpers.
+pub fn is_test_support(path: &str) -> bool {
+    let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
+    name == "conftest.py" || folders.split('/').any(|folder| ["test", "tests", "testing"].contains(&folder))
+}

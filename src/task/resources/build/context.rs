@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::member::Recorded;
 use crate::digest::seeded;
-use crate::record::{Refusal, file_of};
+use crate::record::{Place, Refusal, file_of, is_test_support};
 use crate::suite::{Excerpt, Machine, Prompt};
 use crate::syntax::Outline;
 use crate::syntax::slice::{self, SliceFile};
@@ -30,10 +30,29 @@ pub fn prompts(
     also: &Methods,
 ) -> Result<Result<Vec<Prompt>, Refusal>> {
     let Some(test) = sides.first().map(|side| side.meta.test.as_str()) else { return Ok(Ok(Vec::new())) };
-    let mut ran = also.clone();
-    for place in sides.iter().flat_map(|side| side.lines.ran.iter().chain(&side.lines.ran_in_fixtures)) {
-        ran.entry(place.path.clone()).or_default().insert(place.method.clone());
+    let showing = |of_fixtures: &dyn Fn(&&Place) -> bool| {
+        let mut ran = also.clone();
+        for Recorded { lines, .. } in sides {
+            for place in lines.ran.iter().chain(lines.ran_in_fixtures.iter().filter(of_fixtures)) {
+                ran.entry(place.path.clone()).or_default().insert(place.method.clone());
+            }
+        }
+        write(request, machine, test, sides, ran)
+    };
+    match showing(&|_| true)? {
+        // A fixture that starts an application may run most of a project. What it calls then gives way.
+        Err(_) => showing(&|place| place.path == file_of(test) || is_test_support(&place.path)),
+        prompts => Ok(prompts),
     }
+}
+
+fn write(
+    request: &Request,
+    machine: &Machine,
+    test: &str,
+    sides: &[Recorded],
+    mut ran: Methods,
+) -> Result<Result<Vec<Prompt>, Refusal>> {
     let test_file = (file_of(test).to_owned(), ran.remove(file_of(test)).unwrap_or_default());
     let mut random = seeded(request.seed, &["context", test]);
     let mut ran: Vec<_> = ran.into_iter().collect();

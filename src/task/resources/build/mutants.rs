@@ -10,7 +10,7 @@ use super::context::{self, Methods};
 use super::member::{self, Member, Recorded, flaky};
 use super::order;
 use crate::digest::seeded;
-use crate::record::{Edits, Lab, Outcome, Place, Refusal, Session, Side, file_of, function_of};
+use crate::record::{Edits, Lab, Outcome, Place, Refusal, Session, Side, file_of, function_of, is_test_support};
 use crate::suite::{Exclusion, Machine};
 use crate::syntax::mutation::{self, Mutation};
 use crate::task::Request;
@@ -22,7 +22,6 @@ const SURVIVOR_SHARE: f64 = 0.4;
 /// A mutant may never end. It gets this many times the time of the unchanged test, and at least the seconds below.
 const PATIENCE_FACTOR: f64 = 5.0;
 const LEAST_PATIENCE: f64 = 2.0;
-const TEST_FOLDERS: [&str; 3] = ["test", "tests", "testing"];
 
 pub struct Maker<'a> {
     lab: &'a Lab<'a>,
@@ -117,8 +116,7 @@ impl<'a> Maker<'a> {
 
     /// A bug belongs in the code under test, not in a test or its helpers.
     fn is_test_code(&self, path: &str) -> bool {
-        let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
-        name == "conftest.py" || self.test_files.contains(path) || folders.split('/').any(|f| TEST_FOLDERS.contains(&f))
+        self.test_files.contains(path) || is_test_support(path)
     }
 
     /// Records a mutant if its outcome is `wanted`, comes from the test's own call, and repeats.

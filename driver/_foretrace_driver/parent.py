@@ -16,11 +16,9 @@ from typing import Dict, List, NamedTuple, Optional, Set, Tuple
 
 import _foretrace
 
-from . import checks, processes, runners
+from . import checks, pages, processes, runners
 from .run import Run, ending_of
 from .settings import Json, Settings, read_json, write_json
-
-_MEGABYTE = 1 << 20
 
 
 class Scope(NamedTuple):
@@ -68,7 +66,7 @@ class Parent:
         collection = {"tests": tests, "others": others, "problems": self.problems, "stray": stray}
         write_json(self.settings.collection, dict(collection, descriptions=descriptions or {}))
         forkable = self._is_forkable()
-        pages = _pages_in_use() if forkable else []
+        mappings = pages.in_use() if forkable else []
         gc.collect()
         write(self._news, b"ready\n")
         while read(self._orders, 1):
@@ -78,7 +76,7 @@ class Parent:
                     os.setpgid(0, 0)
                     os.close(self._orders)
                     os.close(self._news)
-                return Run(self.settings, read_json(self.settings.request), pages)
+                return Run(self.settings, read_json(self.settings.request), mappings)
             write(self._news, b"finished %d\n" % waitpid(child, 0)[1])
         _exit(0)
 
@@ -102,24 +100,6 @@ def _open_files() -> Set[Tuple[int, int]]:
         if not stat.S_ISCHR(status.st_mode):
             found.add((status.st_dev, status.st_ino))
     return found
-
-
-def _pages_in_use() -> List[Tuple[int, int, bool]]:
-    """The mappings that a fresh process would have at hand, where a forked one would take page faults."""
-    pages = []
-    start, size, mode = 0, 0, ""
-    with open("/proc/self/smaps", encoding="utf-8", errors="replace") as smaps:
-        for line in smaps:
-            first, second = line.split(None, 2)[:2] if " " in line.strip() else ("", "")
-            if "-" in first:
-                start, end = (int(address, 16) for address in first.split("-"))
-                size, mode = end - start, second
-            elif first == "Rss:" and mode.startswith("r"):
-                resident = int(second) * 1024
-                # What is mostly untouched is a reservation, and filling it would change the test.
-                if resident and size - resident <= max(resident, 16 * _MEGABYTE) and size <= 512 * _MEGABYTE:
-                    pages.append((start, size, "w" in mode))
-    return pages
 
 
 def live(settings: Settings, scope: Scope, orders: int, news: int) -> None:

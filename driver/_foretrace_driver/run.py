@@ -6,11 +6,11 @@ import random
 import sys
 from os import _exit, getpid  # Bound now: a test may mock them and leave them so.
 from types import CodeType, FrameType
-from typing import Any, List, Optional, Tuple
+from typing import Any, Optional
 
 import _foretrace
 
-from . import checks
+from . import checks, pages
 from .settings import Json, Settings, write_json
 
 # The ids that `sys.monitoring` reserves for debuggers, coverage and profilers stay free for the test.
@@ -18,15 +18,15 @@ _MONITORING_TOOL = 4
 
 
 class Run:
-    def __init__(self, settings: Settings, request: Json, pages: List[Tuple[int, int, bool]]) -> None:
+    def __init__(self, settings: Settings, request: Json, mappings: pages.Mappings) -> None:
         self.test: str = request["test"]
         self._settings = settings
         self._process = getpid()
         self._error: Optional[BaseException] = None
         self._outcome = "passed"
-        if request["timed"]:
-            for start, size, writable in pages:
-                _foretrace.populate(start, size, writable)
+        self._mappings, self._timed = mappings, request["timed"]
+        if self._timed:
+            pages.take_faults(mappings, settings.pages if request["has_pages"] else "")
         random.seed(request["seed"])
         if "numpy.random" in sys.modules:
             sys.modules["numpy.random"].seed(request["seed"])
@@ -54,11 +54,14 @@ class Run:
         # A child that the test forked and let return has nothing to report.
         if getpid() == self._process:
             _foretrace.close_window()
+            has_pages = not self._timed and pages.note_written(self._mappings, self._settings.pages)
             ending = ending_of(self._error, self._settings, self.test.partition("::")[0]) if self._error else {}
             result = {
                 "ending": dict(ending, outcome=self._outcome),
                 "observed": _foretrace.report(),
-                "stray": checks.stray_module(self._settings),
+                # A test is never timed before it has run untimed.
+                "stray": None if self._timed else checks.stray_module(self._settings),
+                "has_pages": has_pages,
             }
             write_json(self._settings.result, result)
         _exit(0)

@@ -31,6 +31,8 @@ class Session:
         self.collecting: Optional[str] = None
         self._collection: Json = {}
         self._imported: scratch.Snapshot = {}
+        # The test whose pages have been noted.
+        self._noted: Optional[str] = None
         self._unread = b""
         open(settings.log, "w").close()
         orders, self._orders = os.pipe()
@@ -71,7 +73,7 @@ class Session:
         if request["test"] not in self._collection["tests"]:
             problems = self._collection["problems"]
             return {"ending": problems[0] if problems else None, "stray": self._collection.get("stray")}
-        write_json(self.settings.request, request)
+        write_json(self.settings.request, dict(request, edits=None, has_pages=self._noted == request["test"]))
         if os.path.exists(self.settings.result):
             os.unlink(self.settings.result)
         os.truncate(self.settings.log, 0)
@@ -83,6 +85,8 @@ class Session:
         if not os.path.exists(self.settings.result):
             raise StoppedError("crashed", processes.describe(int(status)))
         result = read_json(self.settings.result)
+        if not request["timed"]:
+            self._noted = request["test"] if result["has_pages"] else None
         forked = word == "finished"
         result["left_processes"] = processes.end_all(spare=self._parent) > 0 and forked
         # What the import wrote cannot be put back, except by importing again.

@@ -27,6 +27,7 @@ class Settings:
         # Files rather than pipes: a test can close every descriptor and still report.
         self.log = os.path.join(hello["exchange"], "log")
         self.collection = os.path.join(hello["exchange"], "collection.json")
+        self.pages = os.path.join(hello["exchange"], "pages")
         self.request = os.path.join(hello["exchange"], "request.json")
         self.result = os.path.join(hello["exchange"], "result.json")
 

@@ -15,16 +15,32 @@ pub struct SliceFile<'a> {
     pub ran: BTreeSet<String>,
 }
 
+/// What becomes of the docstrings in the code that has to be shown.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Docstrings {
+    Whole,
+    /// Only their first and last lines stay.
+    Hollow,
+}
+
 /// The lines to show, by file and version, so that each side's listings have at most `budget_chars` characters.
 ///
 /// Only functions that did not run and enclose nothing that ran are left out, the same ones on every side. Where the
 /// module's own code ran, their decorators and `def` lines stay, as those ran too. None if the rest does not fit.
-pub fn fit(files: &[SliceFile], budget_chars: usize, rng: &mut impl Rng) -> Option<Vec<Vec<Vec<LineRange>>>> {
+pub fn fit(
+    files: &[SliceFile],
+    budget_chars: usize,
+    docstrings: Docstrings,
+    rng: &mut impl Rng,
+) -> Option<Vec<Vec<Vec<LineRange>>>> {
     let mut listings: Vec<Vec<Listing>> = Vec::new();
     let mut optional = Vec::new();
     for (index, file) in files.iter().enumerate() {
         let mut versions: Vec<_> = file.versions.iter().map(|(text, _)| Listing::new(text)).collect();
         optional.extend(hide_what_did_not_run(file, &mut versions).into_iter().map(|places| (index, places)));
+        if docstrings == Docstrings::Hollow {
+            versions.iter_mut().zip(&file.versions).for_each(|(listing, (_, outline))| listing.hollow(outline));
+        }
         listings.push(versions);
     }
     let sides = listings.iter().map(Vec::len).max().unwrap_or(0);
@@ -158,6 +174,15 @@ impl Listing {
         self.add_gap((first, last));
     }
 
+    fn hollow(&mut self, outline: &Outline) {
+        for inside in outline.docstrings.iter().map(|&(first, last)| (first + 1, last.saturating_sub(1))) {
+            let is_hidden = self.gaps.range(..=inside.0).next_back().is_some_and(|(_, &last)| inside.0 <= last);
+            if !is_hidden && self.text_chars(inside) > listing::gap_chars(inside) {
+                self.hide(inside);
+            }
+        }
+    }
+
     fn show(&mut self, (first, last): LineRange) {
         if let Some(gap) = self.take_gap(first) {
             self.add_gap((gap.0, first - 1));
@@ -186,7 +211,7 @@ mod tests {
         let outlines: Vec<_> = texts.iter().map(|text| Outline::parse(text).unwrap()).collect();
         let versions = texts.iter().copied().zip(&outlines).collect();
         let file = SliceFile { versions, ran: ran.iter().map(|name| name.to_string()).collect() };
-        let shown = fit(&[file], budget, &mut ChaCha8Rng::seed_from_u64(seed))?.remove(0);
+        let shown = fit(&[file], budget, Docstrings::Whole, &mut ChaCha8Rng::seed_from_u64(seed))?.remove(0);
         Some(texts.iter().zip(shown).map(|(text, shown)| listing::render(text, &shown)).collect())
     }
 
@@ -215,6 +240,17 @@ def outer():
     fn headers_stay_where_the_module_itself_ran() {
         let listing = sliced(&[TEXT], &["<module>"], 240, 0).unwrap().remove(0);
         assert!(listing.contains("4|     @cached\n5|     def idle(self):\n... lines 6-7 not shown ...\n8| "));
+    }
+
+    #[test]
+    fn hollow_docstrings_make_room_for_what_ran() {
+        let prose = "    A line that is longer than the mark of a gap.\n".repeat(3);
+        let text = format!("def f():\n    '''First.\n{prose}    '''\n    return 1\n");
+        let outline = Outline::parse(&text).unwrap();
+        let files = [SliceFile { versions: vec![(&text, &outline)], ran: ["f".to_owned()].into() }];
+        let shown = |docstrings| fit(&files, 100, docstrings, &mut ChaCha8Rng::seed_from_u64(0));
+        assert_eq!(shown(Docstrings::Whole), None);
+        assert_eq!(shown(Docstrings::Hollow).unwrap(), [[[(1, 2), (6, 7)]]]);
     }
 
     #[test]
@@ -247,9 +283,9 @@ def outer():
             }
             if let Some(listings) = listings {
                 prop_assert!(listings.iter().all(|listing| listing.chars().count() <= budget));
-                for index in 0..sizes.len() {
+                for (index, size) in sizes.iter().enumerate() {
                     let shown: Vec<_> = listings.iter().map(|l| l.contains(&format!("def f{index}("))).collect();
-                    prop_assert!(shown[0] == shown[1] && (shown[0] || sizes[index].2 != 0));
+                    prop_assert!(shown[0] == shown[1] && (shown[0] || size.2 != 0));
                 }
             }
         }

@@ -161,7 +161,9 @@ impl<'a> SourceOrderVisitor<'a> for Collector<'a> {
             Stmt::ClassDef(def) => return self.class(stmt, def),
             Stmt::Global(global) => return self.scope.globals.extend(global.names.iter().map(|name| name.as_str())),
             Stmt::Nonlocal(_) => return,
-            Stmt::Expr(bare) if bare.value.is_string_literal_expr() => return,
+            Stmt::Expr(bare) if bare.value.is_string_literal_expr() => {
+                return self.outline.docstrings.push((line, self.lines.number(stmt.end())));
+            }
             Stmt::TypeAlias(alias) => {
                 let name = alias.name.as_name_expr().map_or("", |name| name.id.as_str());
                 self.runs(stmt.start());

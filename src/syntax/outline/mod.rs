@@ -51,6 +51,8 @@ pub struct Outline {
     /// Statements and clause headers that span several lines, in order.
     spans: Vec<LineRange>,
     runnable: Vec<u32>,
+    /// Every statement that is only a string.
+    pub(super) docstrings: Vec<LineRange>,
     methods: Vec<Method>,
     outermost: Vec<OutermostEntry>,
     /// Sorted by statement, name and line.

@@ -12,7 +12,7 @@ use crate::digest::seeded;
 use crate::record::{Place, Refusal, file_of, is_test_support};
 use crate::suite::{Excerpt, Machine, Prompt};
 use crate::syntax::Outline;
-use crate::syntax::slice::{self, SliceFile};
+use crate::syntax::slice::{self, Docstrings, SliceFile};
 use crate::task::Request;
 
 const TEMPLATE: &str = include_str!("prompt.jinja");
@@ -30,20 +30,24 @@ pub fn prompts(
     also: &Methods,
 ) -> Result<Result<Vec<Prompt>, Refusal>> {
     let Some(test) = sides.first().map(|side| side.meta.test.as_str()) else { return Ok(Ok(Vec::new())) };
-    let showing = |of_fixtures: &dyn Fn(&&Place) -> bool| {
+    let showing = |docstrings, all_of_fixtures: bool| {
         let mut ran = also.clone();
+        let is_shown = |place: &&Place| all_of_fixtures || place.path == file_of(test) || is_test_support(&place.path);
         for Recorded { lines, .. } in sides {
-            for place in lines.ran.iter().chain(lines.ran_in_fixtures.iter().filter(of_fixtures)) {
+            for place in lines.ran.iter().chain(lines.ran_in_fixtures.iter().filter(is_shown)) {
                 ran.entry(place.path.clone()).or_default().insert(place.method.clone());
             }
         }
-        write(request, machine, test, sides, ran)
+        write(request, machine, test, sides, ran, docstrings)
     };
-    match showing(&|_| true)? {
-        // A fixture that starts an application may run most of a project. What it calls then gives way.
-        Err(_) => showing(&|place| place.path == file_of(test) || is_test_support(&place.path)),
-        prompts => Ok(prompts),
+    // Docstrings are half of SymPy, and a fixture that starts an application may run most of a project.
+    let mut prompts = showing(Docstrings::Whole, true)?;
+    for all_of_fixtures in [true, false] {
+        if prompts.is_err() {
+            prompts = showing(Docstrings::Hollow, all_of_fixtures)?;
+        }
     }
+    Ok(prompts)
 }
 
 fn write(
@@ -52,6 +56,7 @@ fn write(
     test: &str,
     sides: &[Recorded],
     mut ran: Methods,
+    docstrings: Docstrings,
 ) -> Result<Result<Vec<Prompt>, Refusal>> {
     let test_file = (file_of(test).to_owned(), ran.remove(file_of(test)).unwrap_or_default());
     let mut random = seeded(request.seed, &["context", test]);
@@ -72,7 +77,7 @@ fn write(
         frames += FILE_FRAME.len() + path.len() + versions.iter().flatten().next().map_or(0, |file| file.module.len());
     }
     let budget = request.context_chars;
-    let Some(shown) = slice::fit(&slices, budget.saturating_sub(frames), &mut random) else {
+    let Some(shown) = slice::fit(&slices, budget.saturating_sub(frames), docstrings, &mut random) else {
         return Ok(Err(("does not fit --context-chars", format!("what it runs needs more than {budget} characters"))));
     };
 

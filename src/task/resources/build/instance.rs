@@ -148,8 +148,9 @@ impl Maker<'_> {
             Ok(prompts) => prompts,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        if prompts[0].files == prompts[1].files {
-            return Ok(Err(("its fix is in no Python file that may be shown", sides.fix_changes.join(", "))));
+        let suite = sides.lab(Side::After).suite;
+        if suite.messages(&prompts[0])? == suite.messages(&prompts[1])? {
+            return Ok(Err(("its fix is in no Python code that a prompt shows", sides.fix_changes.join(", "))));
         }
         let mut shown: Shown = recorded.into_iter().zip(prompts).collect();
         if let Some(shortest) = self.request.preset.map(Preset::shortest_ms) {

@@ -1,0 +1,275 @@
+//! Instances in their images: on a real engine, and on stand-ins for one that has stopped or is full.
+
+mod common;
+#[path = "docker/rig.rs"]
+mod rig;
+
+use std::collections::BTreeMap;
+use std::os::unix::net::UnixListener;
+use std::path::Path;
+use std::process::Command;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::{Value, json};
+
+use common::{Desk, Output, wait_until};
+use rig::{Image, Relay, Running, Server, docker, run, whole_file, write_rows};
+
+const BUILD: [&str; 4] = ["build", "instances.jsonl", "--out", "suite"];
+const SITE: &str = "opt/miniconda3/envs/testbed/lib/python3.6/site-packages";
+const JSON: &str = "application/json";
+/// The image has changed the first line, and the fix keeps the file's size.
+const SHOP: &str = "EDITED_BY = 'the image'\n\n\ndef unit():\n    return 1\n\n\ndef price():\n    return unit() * 1\n";
+const FIX: &str = "diff --git a/lib/shop/__init__.py b/lib/shop/__init__.py
+--- a/lib/shop/__init__.py
++++ b/lib/shop/__init__.py
+@@ -8,2 +8,2 @@
+ def price():
+-    return unit() * 1
++    return unit() * 2
+";
+
+/// An image with a small project, installed editable.
+fn shop(desk: &Desk, registry: &Server) -> Image {
+    desk.write(&[
+        ("image/testbed/lib/shop/__init__.py", SHOP),
+        ("image/testbed/lib/shop/old/__init__.py", "OLD = 1\n"),
+        ("image/testbed/tests/__init__.py", ""),
+        ("image/testbed/data/prices.txt", "whole\n"),
+        ("image/testbed/.git/HEAD", "ref: refs/heads/main\n"),
+        (&format!("image/{SITE}/shop.pth"), "/testbed/lib\n"),
+    ]);
+    std::os::unix::fs::symlink("data", desk.path("image/testbed/link")).unwrap();
+    registry.image("shop").make("3.6", &desk.path("image"), &[])
+}
+
+fn row(id: &str, image: &str, tests: &[&str]) -> Value {
+    let files =
+        whole_file("lib/shop/new.py", "NEW = 1", true) + &whole_file("lib/shop/old/__init__.py", "OLD = 1", false);
+    json!({
+        "instance_id": id,
+        "base_commit": "0".repeat(40),
+        "image": image,
+        "patch": format!("{FIX}{files}"),
+        "test_patch": whole_file("tests/test_inside.py", include_str!("docker/inside.py"), true),
+        "FAIL_TO_PASS": Vec::from_iter(tests.iter().map(|test| format!("test_{test} (tests.test_inside.Inside)"))),
+        "eval_script": "export SCRIPTED=2 LC_ALL=en_US.UTF-8\npython -m unittest",
+    })
+}
+
+fn exclusions(desk: &Desk) -> BTreeMap<String, String> {
+    let lines = desk.ok(&["export", "suite", "--format", "exclusions"]).json_lines();
+    lines.iter().map(|line| (line["name"].as_str().unwrap().to_owned(), line.to_string())).collect()
+}
+
+/// Checks that this many tests gave items, and that each fails before the fix and passes after it.
+#[track_caller]
+fn assert_fixed(desk: &Desk, tests: usize) {
+    let items = desk.items("suite");
+    assert_eq!(items.len(), 2 * tests, "{:#?}", exclusions(desk));
+    for item in items {
+        assert_eq!(item["truth"]["outcome"], if item["meta"]["side"] == "before" { "failed" } else { "passed" });
+        assert!(item["truth"]["peak_bytes"].is_u64(), "{}", item["truth"]);
+    }
+}
+
+#[test]
+fn an_engine_that_is_stopped_stops_the_build_with_one_message() {
+    let (desk, registry) = (Desk::new(), Server::registry());
+    write_rows(&desk, &["a", "b"].map(|id| row(id, &format!("{}/shop", registry.address()), &["damage"])));
+    drop(UnixListener::bind(desk.path("left.sock")).unwrap());
+    let sockets = ["absent.sock", "left.sock"].map(|name| format!("unix://{}", desk.path(name).display()));
+    for host in sockets.into_iter().chain([format!("tcp://{}", registry.address())]) {
+        let output = Output::of(desk.command(&BUILD).env("DOCKER_HOST", &host));
+        output.assert_refused(1, &format!("cannot reach the Docker engine at {host}"));
+        assert!(output.stderr.contains("--environments"), "{}", output.stderr);
+    }
+}
+
+#[test]
+fn a_full_disk_or_a_spent_quota_of_pulls_stops_the_build_with_one_message() {
+    let full = "failed to register layer: write /usr/lib/a.so: no space left on device";
+    let pull =
+        |message| format!("{}\n{}\n", json!({"status": "Pulling"}), json!({"errorDetail": {"message": message}}));
+    for (creating, status, body, words) in [
+        ("images", 200, pull(full), "the Docker engine's disk is full"),
+        ("images", 500, json!({"message": "toomanyrequests: slow down"}).to_string(), "toomanyrequests"),
+        ("containers", 500, json!({"message": full}).to_string(), "the Docker engine's disk is full"),
+    ] {
+        let (desk, engine) = (Desk::new(), Server::new());
+        engine.answer("/version$|/_ping$", 200, JSON, r#"{"Version": "28.0.0", "ApiVersion": "1.48"}"#);
+        engine.answer("/(images|containers)/json$", 200, JSON, "[]");
+        engine.answer(&format!("/{creating}/create$"), status, JSON, body);
+        if creating == "containers" {
+            let architecture = if cfg!(target_arch = "x86_64") { "amd64" } else { "arm64" };
+            engine.answer("/shop/json$", 200, JSON, json!({"Id": "1", "Architecture": architecture}).to_string());
+        }
+        write_rows(&desk, &["a", "b"].map(|id| row(id, &format!("{}/shop", engine.address()), &["damage"])));
+        let output = Output::of(desk.command(&BUILD).env("DOCKER_HOST", format!("tcp://{}", engine.address())));
+        output.assert_refused(1, words);
+        assert!(!output.stderr.contains("excluded"), "{}", output.stderr);
+    }
+}
+
+#[test]
+#[ignore = "needs Docker and micromamba"]
+fn a_test_runs_cut_off_in_the_patched_tree_of_its_image() {
+    let (desk, registry) = (Desk::new(), Server::registry());
+    let image = shop(&desk, &registry);
+    write_rows(&desk, &[row("a", &image.0, &["surroundings", "the_fix_adds_and_removes_files", "damage", "flood"])]);
+    let mut build =
+        Running::start(desk.command(&BUILD).args(["--env", "NAMED"]).envs([("NAMED", "1"), ("UNNAMED", "1")]));
+    let output = build.finish();
+    assert_eq!((output.code, build.containers()), (0, vec![]), "{}", output.stderr);
+    assert_fixed(&desk, 3);
+    assert!(exclusions(&desk).values().all(|reason| reason.contains("wrote more than the limit")));
+    Output::of(desk.command(&BUILD).args(["--read", "image"])).assert_refused(1, "do not reach into a container");
+}
+
+#[test]
+#[ignore = "needs Docker and micromamba"]
+fn a_bad_image_costs_only_its_instance_and_only_pulled_images_are_removed() {
+    let (desk, registry) = (Desk::new(), Server::registry());
+    let own = shop(&desk, &registry);
+    desk.write(&[(&format!("old/{SITE}/sitecustomize.py"), "import sys\nsys.version_info = (3, 5, 6)\n")]);
+    let old = registry.image("old").derive(&own, &desk.path("old"));
+    let (pulled, empty) = (registry.publish("pulled", own.export()), registry.publish("empty", vec![0; 1024]));
+    let missing = registry.image("missing");
+    let images = [("pulled", &pulled), ("old", &old), ("empty", &empty), ("missing", &missing)];
+    let mut rows = Vec::from(images.map(|(id, image)| row(id, &image.0, &["waiting"])));
+    rows.push(row("unpatched", &own.0, &["waiting"]));
+    rows[4]["patch"] = FIX.replace("def price", "def cost").into();
+    write_rows(&desk, &rows);
+
+    let said = desk.ok(&BUILD).stderr;
+    assert!(said.contains(&format!("Pulling {}, in MB: ", pulled.0)), "{said}");
+    assert_fixed(&desk, 1);
+    let excluded = exclusions(&desk);
+    for (id, words) in [
+        ("old", "is Python 3.5.6, which is too old"),
+        ("empty", "/bin/sh"),
+        ("missing", "cannot pull the image"),
+        ("unpatched", "its patch does not apply"),
+    ] {
+        assert!(excluded[id].contains(words), "{excluded:#?}");
+    }
+    let present = || [&own, &old, &pulled, &empty].map(Image::is_present);
+    assert_eq!(present(), [true; 4]);
+    desk.ok(&["build", "instances.jsonl", "--out", "other", "--remove-images"]);
+    assert_eq!(present(), [true, true, false, false]);
+}
+
+#[test]
+#[ignore = "needs Docker and micromamba"]
+fn no_container_stays_and_no_label_is_wrong_however_a_build_is_cut_short() {
+    let (desk, registry) = (Desk::new(), Server::registry());
+    let image = shop(&desk, &registry);
+    write_rows(&desk, &[row("a", &image.0, &["waiting"])]);
+    let build = || {
+        let mut command = desk.command(&BUILD);
+        command.args(["--env", "PAUSE", "--timeout", "600"]).env("PAUSE", "600");
+        command
+    };
+    let in_a_test = |command: &mut Command| {
+        let (build, mut found) = (Running::start(command), None);
+        wait_until("a test runs", || {
+            found = build.container_with("/tmp/waiting");
+            found.is_some()
+        });
+        (build, found.unwrap())
+    };
+    let assert_gone = |build: &Running, volumes: &str| {
+        wait_until("the containers are gone", || build.containers().is_empty());
+        let is_left = |name| docker(&["volume", "ls", "--quiet"]).contains(name);
+        wait_until("their volumes are gone", || !volumes.split_whitespace().any(is_left));
+    };
+
+    for keepers_too in [false, true] {
+        let (mut build, container) = in_a_test(&mut build());
+        let volumes = docker(&["inspect", "--format", "{{range .Mounts}}{{.Name}} {{end}}", &container]);
+        let keepers = build.children();
+        assert!(!volumes.is_empty() && !keepers.is_empty());
+        keepers.into_iter().filter(|_| keepers_too).for_each(|id| kill(Pid::from_raw(id), Signal::SIGKILL).unwrap());
+        build.0.kill().unwrap();
+        assert_gone(&build, &volumes);
+    }
+
+    let relay = Relay::new(desk.path("slow.sock"), Some("/start HTTP/1.1"));
+    let mut unstarted = Running::start(build().env("DOCKER_HOST", relay.host()));
+    wait_until("a container is created", || !unstarted.containers().is_empty());
+    unstarted.0.kill().unwrap();
+    assert_gone(&unstarted, "");
+
+    let relay = Relay::new(desk.path("stopping.sock"), None);
+    let (mut stopped, _) = in_a_test(build().env("DOCKER_HOST", relay.host()));
+    relay.cut();
+    stopped.finish().assert_refused(1, "cannot reach the Docker engine");
+    assert_gone(&stopped, "");
+
+    // A crash that an earlier build had stored would keep the test from running again.
+    let (mut robbed, container) = in_a_test(&mut build());
+    docker(&["kill", &container]);
+    robbed.finish().assert_refused(1, "container was stopped");
+    drop(in_a_test(&mut build()));
+
+    desk.ok(&BUILD);
+    assert_fixed(&desk, 1);
+}
+
+/// Builds a published instance from its recipe, and in an image that is made from the same recipe.
+fn assert_same_in_an_image(id: &str) {
+    let data = std::env::var("FORETRACE_TEST_DATA").expect("FORETRACE_TEST_DATA is set by .ci/setup");
+    let [instances, recipes] = ["instances", "environments"].map(|name| format!("{data}/swebench/{name}.jsonl"));
+    let find = |file: &str| -> Value {
+        let text = std::fs::read_to_string(file).unwrap();
+        text.lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap())
+            .find(|row| row["instance_id"] == id)
+            .unwrap()
+    };
+    let (desk, registry, mut row, recipe) = (Desk::new(), Server::registry(), find(&instances), find(&recipes));
+    desk.ok(&["build", &instances, "--instance", id, "--environments", &recipes, "--out", "local"]);
+
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    let (python, root) = (text(&recipe["python"]), Path::new("/testbed").join(text(&recipe["pythonpath"])));
+    desk.write(&[(&format!("image/{}/project.pth", SITE.replace("3.6", &python)), root.to_str().unwrap())]);
+    let unpacked =
+        run(Command::new("find").arg(desk.path("cache/releases")).args(["-maxdepth", "5", "-name", "setup.py"]));
+    let tree = unpacked.lines().min_by_key(|path| path.len()).unwrap().trim_end_matches("setup.py");
+    run(Command::new("cp").args(["-a", tree]).arg(desk.path("image/testbed")));
+    let requirements = Vec::from_iter(recipe["requirements"].as_array().unwrap().iter().filter_map(Value::as_str));
+    let image = registry.image("published").make(&python, &desk.path("image"), &requirements);
+    row["image"] = image.0.clone().into();
+    write_rows(&desk, &[row]);
+    desk.ok(&BUILD);
+    assert_fixed(&desk, 1);
+
+    let truths = |suite| -> BTreeMap<String, Value> {
+        desk.items(suite).iter().map(|item| (text(&item["meta"]["side"]), item["truth"].clone())).collect()
+    };
+    let local = truths("local");
+    for (side, contained) in truths("suite") {
+        for label in ["test", "outcome", "exception_type", "failure_line"] {
+            assert_eq!(contained[label], local[&side][label], "{label} {side} the fix");
+        }
+        let [there, here] = [&contained, &local[&side]].map(|truth| truth["peak_bytes"].as_f64().unwrap());
+        println!(
+            "{id} {side} the fix: {}, peak {there} bytes in the image and {here} by the recipe",
+            contained["outcome"]
+        );
+        assert!((there / here - 1.0).abs() <= 0.05);
+    }
+}
+
+#[test]
+#[ignore = "needs Docker, micromamba, PyPI and the public datasets"]
+fn django_on_python_3_6_has_the_same_labels_in_an_image_as_by_its_recipe() {
+    assert_same_in_an_image("django__django-11133");
+}
+
+#[test]
+#[ignore = "needs Docker, micromamba, PyPI and the public datasets"]
+fn pytest_has_the_same_labels_in_an_image_as_by_its_recipe() {
+    assert_same_in_an_image("pytest-dev__pytest-10051");
+}

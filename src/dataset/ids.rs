@@ -23,7 +23,7 @@ pub enum IdForm {
 impl IdForm {
     pub fn of(id: &str) -> Self {
         let id = id.trim();
-        node(id).or_else(|| method(id)).unwrap_or_else(|| {
+        node(id).or_else(|| method(&id.replace('\u{a0}', " "))).unwrap_or_else(|| {
             if is_name(id) && id.trim_start_matches('_').starts_with("test") {
                 Self::Bare { function: id.into() }
             } else {

@@ -117,12 +117,14 @@ fn json(text: &str, give: Give) -> Result<(), String> {
     // Files that were joined keep their byte order marks, and `copy` on Windows appends a Ctrl-Z.
     let padding = |c: char| c.is_whitespace() || c == '\u{feff}' || c == '\u{1a}';
     let ending = if text.contains('\n') { '\n' } else { '\r' };
-    let lines = (1..).zip(text.split(ending).map(|line| line.trim_matches(padding)));
-    let lines: Vec<_> = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with(['#', '/'])).collect();
-    let is_object = |(_, line): &(usize, &str)| line.starts_with('{') && line.ends_with('}');
+    let is_remark = |line: &str| ["#", "//", "```"].iter().any(|start| line.trim_start().starts_with(start));
+    let all = text.split(ending).map(|line| line.trim_end_matches(padding).trim_start_matches('\u{feff}'));
+    let all: Vec<&str> = all.map(|line| if is_remark(line) { "" } else { line }).collect();
+    let lines: Vec<_> = (1..).zip(all.iter().copied()).filter(|(_, line)| !line.is_empty()).collect();
+    let is_object = |(_, line): &(usize, &str)| line.trim_start().starts_with('{') && line.ends_with('}');
     let starts_as_lines = lines.len() > 1 && is_object(&lines[0]);
     if !starts_as_lines && !lines.is_empty() {
-        match as_python_writes(text.trim_end_matches(padding), document) {
+        match as_python_writes(&all.join("\n"), document) {
             Ok((unit, rows)) => {
                 (1..).zip(rows).for_each(|(number, (key, row))| give(unit, number, key, Ok(row)));
                 return Ok(());

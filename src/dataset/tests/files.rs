@@ -46,6 +46,7 @@ fn every_format_gives_the_same_instances_in_the_files_order() {
     let unnamed = row("", json!({"instance_id": null}));
     let contents: [Vec<u8>; _] = [
         format!("{:#}", json!(rows)).into(),
+        format!("```json\n// Bugs\n{:#}\n```", json!(rows)).into(),
         format!(r#"{{"z-2": {unnamed}, "a-1": {unnamed}}}"#).into(),
         format!("\u{feff}# Bugs\r\n{}\r\n\r\n\u{feff}{} \r\n\u{1a}", rows[0], rows[1]).into(),
         lines(&rows).replace('\n', "\r").into(),

@@ -25,6 +25,7 @@ fn odd_ids_get_their_forms() {
         ("t.py::Class::()::test_a", "node"),
         ("docs/a.rst::a.rst", "node"),
         ("test_a (app.0001_initial.Case) [a subtest]", "method"),
+        ("test_a\u{a0}(copied.from_a.Page)", "method"),
         ("Calls a.b::c when asked.", "docstring"),
         ("reverse (lazy.url) gives a string", "docstring"),
         ("Regression", "docstring"),

@@ -76,6 +76,8 @@ fn item(suite: &Suite, item: &Item, answers: &[Judged]) -> Result<ItemView> {
     if !truth.unstable.is_empty() {
         warnings.push(format!("Not scored, because it did not repeat: {}.", truth.unstable.join(", ")));
     }
+    warnings.extend(meta.disagreement.map(|how| format!("This test {how}.")));
+    let listed_as = meta.listed_as.filter(|id| *id != meta.test);
     let (instance, repo) = (meta.instance_id, meta.repo);
     let (side, mutant) = match (meta.side, &instance) {
         (Side::Before, Some(_)) => ("before the fix", None),
@@ -88,8 +90,13 @@ fn item(suite: &Suite, item: &Item, answers: &[Judged]) -> Result<ItemView> {
         (wall, peak) => [wall.map(milliseconds), peak.map(|peak| bytes(peak as f64))],
     };
     let summary: Vec<String> = costs.into_iter().chain([Some(side.into()), instance.clone()]).flatten().collect();
-    let facts =
-        [("Instance", instance), ("Repository", repo), ("Side", Some(side.into())), ("Source", Some(meta.source))];
+    let facts = [
+        ("Instance", instance),
+        ("Repository", repo),
+        ("Side", Some(side.into())),
+        ("Listed as", listed_as),
+        ("Source", Some(meta.source)),
+    ];
     let titles = RANKINGS.map(|ranking| ranking.title);
     Ok(ItemView {
         title: meta.test,

@@ -141,6 +141,7 @@ fn an_item_of_a_fix_names_its_instance_and_side_even_when_it_died_at_import() {
     });
     let mut items = build_fixes(&suite, &[serde_json::from_value(truth).unwrap()]);
     items[0].reference["executed_methods"] = json!([]);
+    items[0].meta["disagreement"] = json!("is listed in PASS_TO_PASS");
     suite.add_items(suite.begin_build(&suite.builds().unwrap()[0]).unwrap(), &items).unwrap();
     let text = json!({"outcome": "error", "wall_ms": 1, "hot_methods_time": [method(0)]});
     answer(&suite, "m", json!({}), &[(&items[0], Status::Answered, &text.to_string())]);
@@ -149,6 +150,7 @@ fn an_item_of_a_fix_names_its_instance_and_side_even_when_it_died_at_import() {
     assert_eq!(view["summary"], "no costs measured · before the fix · o__r-0");
     let facts = json!([["Instance", "o__r-0"], ["Repository", "o/r"], ["Side", "before the fix"], ["Source", "pkg"]]);
     assert_eq!((&view["facts"], &view["change"]), (&facts, &Value::Null));
+    assert_eq!(view["warnings"], json!(["This test is listed in PASS_TO_PASS."]));
     let sheet = &view["predictions"][0];
     assert_eq!(sheet["cells"][3], json!({"text": "1 ms", "tone": "plain"}));
     assert_eq!(sheet["rankings"][0]["entries"][0]["measured"], json!({"text": "not measured", "tone": "plain"}));

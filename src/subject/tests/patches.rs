@@ -4,7 +4,8 @@ use std::fs;
 use std::os::unix::fs::symlink;
 
 use super::rig::{PYTHON, Rig, read};
-use crate::subject::{Patched, Subject};
+use crate::subject::Subject;
+use crate::subject::patch::Patched;
 
 const EDIT: &str = "--- a/code.py\n+++ b/code.py\n@@ -1,3 +1,3 @@\n a\n-b\n+B\n c\n";
 

@@ -17,6 +17,7 @@ mod number {
     pub const OPENAT: i64 = 257;
     pub const PRCTL: i64 = 157;
     pub const PROCESS_VM_READV: i64 = 310;
+    pub const READ: i64 = 0;
     pub const SCHED_YIELD: i64 = 24;
     pub const TIMER_CREATE: i64 = 222;
     pub const TIMER_DELETE: i64 = 226;
@@ -39,6 +40,7 @@ mod number {
     pub const OPENAT: i64 = 56;
     pub const PRCTL: i64 = 167;
     pub const PROCESS_VM_READV: i64 = 270;
+    pub const READ: i64 = 63;
     pub const SCHED_YIELD: i64 = 124;
     pub const TIMER_CREATE: i64 = 107;
     pub const TIMER_DELETE: i64 = 111;
@@ -162,6 +164,19 @@ pub fn usage(of_children: bool) -> Usage {
     // SAFETY: the buffer has the size of `struct rusage`.
     unsafe { call(number::GETRUSAGE, [if of_children { usize::MAX } else { 0 }, fields.as_mut_ptr() as _]) };
     Usage { resident_peak_bytes: fields[4] * 1024, page_faults: fields[8], preemptions: fields[17] }
+}
+
+/// The nanoseconds for which the calling thread has been ready to run, but has had no processor.
+pub fn queued_ns() -> Option<u64> {
+    let mut text = [0u8; 80];
+    // SAFETY: the path ends in a zero, the buffer has the length that is given, and the descriptor is our own.
+    let length = unsafe {
+        let file = call(number::OPENAT, [AT_FDCWD, c"/proc/thread-self/schedstat".as_ptr() as _])?;
+        let length = call(number::READ, [file, text.as_mut_ptr() as _, text.len()]);
+        call(number::CLOSE, [file]);
+        length?
+    };
+    core::str::from_utf8(text.get(..length)?).ok()?.split(' ').nth(1)?.parse().ok()
 }
 
 /// Lowers the recorded peak of the resident size to its present value.

@@ -3,6 +3,7 @@
 use alloc::string::String;
 use core::fmt::{Result, Write};
 
+use crate::os;
 use crate::state::State;
 
 /// Writes `null` if the window never opened and closed.
@@ -11,9 +12,11 @@ pub fn write(state: &State, out: &mut String) -> Result {
     let (Some(opened), Some(closed)) = (window.opened, window.closed) else { return out.write_str("null") };
     let wall_ns = closed.ns - opened.ns;
     let ns_per_tick = wall_ns as f64 / closed.ticks.saturating_sub(opened.ticks).max(1) as f64;
+    let queued_ns = closed.queued_ns.zip(opened.queued_ns).map_or(0, |(end, start)| end.saturating_sub(start));
     out.write_char('{')?;
     for (name, value) in [
         ("wall_ns", wall_ns),
+        ("queued_ns", queued_ns.saturating_sub(opened.slack_ns + closed.slack_ns).min(wall_ns)),
         ("peak_bytes", window.peak_bytes),
         ("resident_rise_bytes", closed.own.resident_peak_bytes.saturating_sub(opened.own.resident_peak_bytes)),
         ("preemptions", closed.own.preemptions - opened.own.preemptions),
@@ -24,7 +27,7 @@ pub fn write(state: &State, out: &mut String) -> Result {
     ] {
         write!(out, r#""{name}":{value},"#)?;
     }
-    let had_children = closed.children.page_faults > opened.children.page_faults;
+    let had_children = os::usage(true).page_faults > window.children.page_faults;
     write!(out, r#""had_children":{had_children},"displaced":{},"codes":["#, window.displaced)?;
     for (index, code) in state.sites.codes.iter().enumerate() {
         let comma = if index > 0 { "," } else { "" };

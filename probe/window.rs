@@ -28,7 +28,9 @@ pub struct Moment {
     pub ns: u64,
     pub ticks: u64,
     pub own: Usage,
-    pub children: Usage,
+    pub queued_ns: Option<u64>,
+    /// The time between reading that and the clock. A wait in it is outside the window.
+    pub slack_ns: u64,
 }
 
 pub struct Window {
@@ -36,6 +38,8 @@ pub struct Window {
     pub process: usize,
     pub interpreter: usize,
     pub open: bool,
+    /// What the children that had been waited for had used before the fixtures.
+    pub children: Usage,
     pub opened: Option<Moment>,
     pub closed: Option<Moment>,
     pub peak_bytes: u64,
@@ -55,6 +59,7 @@ impl Window {
             process: 0,
             interpreter: 0,
             open: false,
+            children: Usage { resident_peak_bytes: 0, page_faults: 0, preemptions: 0 },
             opened: None,
             closed: None,
             peak_bytes: 0,
@@ -74,7 +79,8 @@ pub unsafe fn arm(instrument: Instrument) {
     // SAFETY: by this function's contract.
     unsafe {
         let interpreter = Direct::new().interpreter((api().running_thread)()).unwrap_or(0);
-        STATE.lock().window = Window { instrument, process: os::process_id(), interpreter, ..Window::new() };
+        let (process, children) = (os::process_id(), os::usage(true));
+        STATE.lock().window = Window { instrument, process, interpreter, children, ..Window::new() };
         match instrument {
             Instrument::None => {}
             Instrument::Tracer => tracer::start(interpreter),
@@ -99,7 +105,7 @@ fn stand_down() {
 /// The caller holds the GIL.
 pub unsafe fn open() {
     os::reset_resident_peak();
-    let (own, children) = (os::usage(false), os::usage(true));
+    let (own, began, queued_ns) = (os::usage(false), os::now(), os::queued_ns());
     let state = &mut *STATE.lock();
     // SAFETY: by this function's contract.
     let memory = unsafe { Direct::new() };
@@ -113,7 +119,8 @@ pub unsafe fn open() {
     }
     state.blocks.reset_level();
     state.window.open = true;
-    state.window.opened = Some(Moment { own, children, ticks: os::ticks(), ns: os::now() });
+    let (ticks, ns) = (os::ticks(), os::now());
+    state.window.opened = Some(Moment { ns, ticks, own, queued_ns, slack_ns: ns - began });
 }
 
 /// # Safety
@@ -128,7 +135,8 @@ pub unsafe fn close() {
     if !core::mem::take(&mut state.window.open) {
         return;
     }
-    state.window.closed = Some(Moment { ns, ticks, own: os::usage(false), children: os::usage(true) });
+    let (own, queued_ns) = (os::usage(false), os::queued_ns());
+    state.window.closed = Some(Moment { ns, ticks, own, queued_ns, slack_ns: os::now() - ns });
     state.window.peak_bytes = state.blocks.peak as u64;
     state.window.displaced = match state.window.instrument {
         Instrument::None => false,

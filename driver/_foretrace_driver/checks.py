@@ -2,8 +2,10 @@
 
 import os
 import sys
+from importlib.machinery import SourceFileLoader
+from os import waitid  # Bound now: a test may mock it and leave it so.
 from types import FrameType, ModuleType
-from typing import Callable, Iterator, Optional, Tuple
+from typing import Callable, Iterator, List, Optional, Tuple
 
 import _foretrace
 
@@ -60,6 +62,37 @@ def stray_module(settings: Settings) -> Optional[Json]:
         if "-packages/" not in file and any(file.startswith(original + "/") for original in settings.originals):
             return {"module": name, "file": file}
     return None
+
+
+def _loading() -> List[object]:
+    return [getattr(SourceFileLoader, name) for name in ("exec_module", "get_code", "get_data", "source_to_code")]
+
+
+_PLAIN_LOADING = _loading()
+
+
+def doubts(settings: Settings) -> List[str]:
+    """What this process has done that the probe may misread."""
+    found = []
+    is_plain = _loading() == _PLAIN_LOADING
+    for name, file in _modules():
+        if file.startswith(settings.root + "/") and file.endswith(".py"):
+            loader = type(object.__getattribute__(sys.modules[name], "__dict__").get("__loader__"))
+            if loader is not type(None) and not (is_plain and loader is SourceFileLoader):
+                warning = "{} is imported through a hook ({}); if that rewrites it, its costs may be misplaced"
+                found.append(warning.format(settings.relative(file), loader.__name__))
+                break
+    if "_interpreters" in sys.modules or "_xxsubinterpreters" in sys.modules:
+        found.append("the test can start subinterpreters, whose time goes to the line that waits for them")
+    return found
+
+
+def has_children() -> bool:
+    try:
+        waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def _modules() -> Iterator[Tuple[str, str]]:

@@ -25,6 +25,7 @@ class Run:
         self._error: Optional[BaseException] = None
         self._outcome = "passed"
         self._mappings, self._timed = mappings, request["timed"]
+        self._is_plain = not self._timed and request["instrument"] == "none"
         if self._timed:
             pages.take_faults(mappings, settings.pages if request["has_pages"] else "")
         random.seed(request["seed"])
@@ -61,6 +62,8 @@ class Run:
                 "observed": _foretrace.report(),
                 # A test is never timed before it has run untimed.
                 "stray": None if self._timed else checks.stray_module(self._settings),
+                "doubts": checks.doubts(self._settings) if self._is_plain else [],
+                "left_processes": checks.has_children(),
                 "has_pages": has_pages,
             }
             write_json(self._settings.result, result)

@@ -88,7 +88,7 @@ class Session:
         if not request["timed"]:
             self._noted = request["test"] if result["has_pages"] else None
         forked = word == "finished"
-        result["left_processes"] = processes.end_all(spare=self._parent) > 0 and forked
+        result["left_processes"] |= processes.end_all(spare=self._parent) > 0 and forked
         # What the import wrote cannot be put back, except by importing again.
         self.is_ready = forked and not scratch.tidy(self.settings, self._imported)
         return result

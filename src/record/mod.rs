@@ -19,7 +19,7 @@ pub use fixes::{Fixes, Ground, Side, Sides};
 pub use labels::{Hot, Labels};
 pub use listed::Listed;
 pub use passes::Lines;
-pub use recording::{Cost, Measurement};
+pub use recording::{BUSY, Cost, Measurement};
 pub use session::{FirstRun, Session};
 pub use sources::{Edits, SourceFile, Sources};
 pub use table::Place;
@@ -30,7 +30,7 @@ pub use crate::worker::Outcome;
 use crate::worker::{Host, Worker};
 
 /// Raised whenever a pass would give another result, or is stored in another shape. Older passes are then not reused.
-const METHOD_VERSION: &str = "2";
+const METHOD_VERSION: &str = "3";
 
 /// Why a candidate gives no item: a reason that many share, and what is particular to this one.
 pub type Refusal = (&'static str, String);

@@ -31,6 +31,9 @@ pub struct Lines {
     pub ran_in_fixtures: BTreeSet<Place>,
     /// The test took the trace hook away, so some lines are missing.
     pub displaced: bool,
+    /// The files whose names were borrowed by code that is not in them.
+    pub borrowed: BTreeSet<String>,
+    pub resident_rise_bytes: u64,
 }
 
 /// Runs with no instrument.
@@ -40,8 +43,9 @@ pub struct Wall {
     pub runs_ns: Vec<f64>,
     pub resident_rise_bytes: u64,
     pub had_children: bool,
-    /// Whether most runs lost the processor to another program.
-    pub crowded: bool,
+    /// The share of the usual run that was spent waiting for a processor. It is not in `runs_ns`.
+    pub queued_share: f64,
+    pub runs: usize,
 }
 
 impl Wall {
@@ -67,7 +71,9 @@ impl Wall {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Profile {
     pub window_ns: f64,
+    /// One for each run.
     pub peaks: Vec<f64>,
+    pub resident_rise_bytes: u64,
     pub allocations: Rankings,
     pub times: Option<Rankings>,
     /// The test replaced Python's allocator, so some blocks are missing or not its own.
@@ -78,16 +84,25 @@ pub struct Profile {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Trace {
     pub window_ns: f64,
+    pub runs: usize,
     pub times: Rankings,
 }
 
 pub fn lines(session: &mut Session, first: &FirstRun) -> Result<Attempt<Lines>> {
+    let sources = &session.lab.host.sources;
     Ok(session.repeat(first, Manner::untimed(Instrument::Tracer, 0))?.map(|run| {
         let places = |flag: fn(&Site) -> bool| run.table(|site| f64::from(flag(site))).into_keys().collect();
         Lines {
             ran: places(|site| site.ran || site.ns > 0),
             ran_in_fixtures: places(|site| site.ran_in_fixture),
             displaced: run.observed.displaced,
+            borrowed: session
+                .foreign
+                .iter()
+                .filter_map(|code| sources.get(code.file))
+                .map(|path| path.to_string())
+                .collect(),
+            resident_rise_bytes: run.observed.resident_rise_bytes,
         }
     }))
 }
@@ -123,15 +138,22 @@ fn undisturbed(runs: &[Named]) -> Vec<&Named> {
 }
 
 fn window_ns(runs: &[Named]) -> f64 {
-    median(each(runs, |run| run.observed.wall_ns))
+    median(each(runs, Named::own_ns))
+}
+
+fn resident_rise_bytes(runs: &[Named]) -> u64 {
+    median(each(runs, |run| run.observed.resident_rise_bytes)) as u64
 }
 
 pub fn wall(session: &mut Session, first: &FirstRun, seed: u32) -> Result<Attempt<Wall>> {
     let summarise = |runs: &[Named]| Wall {
-        runs_ns: undisturbed(runs).iter().map(|run| run.observed.wall_ns as f64).collect(),
-        resident_rise_bytes: median(each(runs, |run| run.observed.resident_rise_bytes)) as u64,
+        runs_ns: undisturbed(runs).iter().map(|run| run.own_ns() as f64).collect(),
+        resident_rise_bytes: resident_rise_bytes(runs),
         had_children: runs.iter().any(|run| run.observed.had_children),
-        crowded: median(each(runs, |run| run.observed.preemptions)) >= 1.0,
+        queued_share: median(
+            runs.iter().map(|run| 1.0 - run.own_ns() as f64 / run.observed.wall_ns.max(1) as f64).collect(),
+        ),
+        runs: runs.len(),
     };
     let enough = |runs: &[Named]| {
         runs.len() >= if window_ns(runs) > LONG_RUN_NS { 3 } else { 5 }
@@ -151,6 +173,7 @@ pub fn profile(
     let summarise = |runs: &[Named], times| Profile {
         window_ns: window_ns(runs),
         peaks: each(runs, |run| run.observed.peak_bytes),
+        resident_rise_bytes: resident_rise_bytes(runs),
         allocations: allocations(runs),
         times,
         displaced: runs.iter().any(|run| run.observed.displaced),
@@ -215,5 +238,5 @@ pub fn trace(session: &mut Session, first: &FirstRun, seed: u32, wall_ns: f64) -
     };
     let enough = |runs: &[Named]| runs.len() >= 5 && times(runs).is_stable();
     let runs = repeat_until(session, first, Manner::timed(Instrument::Tracer, seed), enough)?;
-    Ok(runs.map(|runs| Trace { window_ns: window_ns(&runs), times: times(&runs) }))
+    Ok(runs.map(|runs| Trace { window_ns: window_ns(&runs), runs: runs.len(), times: times(&runs) }))
 }

@@ -1,6 +1,6 @@
 //! Puts the passes of one test together into its labels.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Labels;
 use super::passes::{self, Attempt, Lines, Profile, Wall};
 use super::session::{FirstRun, Session};
-use super::table::{Rankings, median};
+use super::table::{Place, Rankings, median};
 use crate::worker::Ending;
 
 /// Resident memory this far above the counted peak was allocated in a way that the probe cannot see.
@@ -16,18 +16,27 @@ const HIDDEN_FACTOR: u64 = 4;
 const HIDDEN_BYTES: u64 = 16 << 20;
 /// Peaks below this are all alike to the metrics.
 const PEAK_FLOOR: f64 = 10_000.0;
+/// A test that waits for a processor for more than this share of its time is on a busy machine.
+const BUSY_SHARE: f64 = 0.1;
+pub const BUSY: &str = "the machine is busy: waits for a processor were taken out, but times may still be high; \
+     stop other work, or lower --jobs";
+const RANKINGS: [&str; 4] = ["hot_methods_time", "hot_methods_alloc", "hot_lines_time", "hot_lines_alloc"];
 
 pub struct Measurement {
     pub labels: Labels,
     pub cost: Cost,
 }
 
-/// The window's median length under each instrument that was timed.
+/// What measuring took. The times are the window's median length under an instrument.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Cost {
     /// The pass that records all four rankings, in a test that is long enough to sample.
     pub profiled_ms: Option<f64>,
     pub traced_ms: Option<f64>,
+    /// The number of runs in each pass.
+    pub runs: BTreeMap<&'static str, usize>,
+    /// The most that an instrument added to the rise in resident size.
+    pub probe_bytes: u64,
 }
 
 impl Labels {
@@ -67,9 +76,10 @@ impl Labels {
         self.wall_spread_ms = Some(wall.spread_ns().round() / 1e6);
         self.resident_rise_bytes = Some(wall.resident_rise_bytes);
         if wall.is_unstable() {
-            let cause =
-                if wall.crowded { "the machine is busy: stop other work, or lower --jobs" } else { "it varies" };
-            self.distrust(&["wall_ms"], format!("the time did not settle, because {cause}"));
+            self.distrust(&["wall_ms"], "the time differs from run to run");
+        }
+        if wall.queued_share > BUSY_SHARE {
+            self.warnings.push(BUSY.into());
         }
         if wall.had_children {
             let why =
@@ -144,6 +154,9 @@ impl Session<'_, '_> {
             }
         };
         labels.set_wall(&wall);
+        labels.warnings.extend(first.doubts.iter().cloned());
+        found.cost.runs.insert("wall", wall.runs);
+        let added = |resident_rise_bytes: u64| resident_rise_bytes.saturating_sub(wall.resident_rise_bytes);
         let (wall_ns, lines) = (wall.median_ns(), self.lines(&first)?);
         let untraceable = lines.as_ref().err();
         let profile = |session: &mut Self| passes::profile(session, &first, round, wall_ns, untraceable.is_some());
@@ -152,6 +165,8 @@ impl Session<'_, '_> {
             Ok(profile) => {
                 labels.set_memory(&profile);
                 found.cost.profiled_ms = profile.times.is_some().then_some(profile.window_ns / 1e6);
+                found.cost.runs.insert("profile", profile.peaks.len());
+                found.cost.probe_bytes = added(profile.resident_rise_bytes);
                 times = profile.times;
             }
             Err(ending) => {
@@ -164,6 +179,7 @@ impl Session<'_, '_> {
                 self.pass(&format!("trace {round}"), |session| passes::trace(session, &first, round, wall_ns))?
         {
             found.cost.traced_ms = Some(trace.window_ns / 1e6);
+            found.cost.runs.insert("trace", trace.runs);
             times = Some(trace.times);
         }
         match times {
@@ -172,14 +188,30 @@ impl Session<'_, '_> {
         }
         match lines {
             Ok(lines) => {
-                for path in lines.ran.iter().map(|place| &place.path).collect::<BTreeSet<_>>() {
-                    if let Err(why) = &self.lab.sources.file(path, self.edits)?.analysed {
-                        labels.warnings.push(format!("names in {path} lack their classes and statements: {why}"));
-                    }
-                }
+                found.cost.probe_bytes = found.cost.probe_bytes.max(added(lines.resident_rise_bytes));
+                self.check_names(&lines, labels)?;
             }
             Err(why) => labels.warnings.push(why),
         }
         Ok(found)
+    }
+
+    /// Looks for code that ran under a file's name, but is not that file's text.
+    fn check_names(&self, lines: &Lines, labels: &mut Labels) -> Result<()> {
+        for path in &lines.borrowed {
+            labels.warnings.push(format!(
+                "code that is generated, or rewritten at import, borrows the name of {path}; it counts for its caller"
+            ));
+        }
+        let places: Vec<&Place> = lines.ran.iter().collect();
+        for places in places.chunk_by(|one, other| one.path == other.path) {
+            let path = &places[0].path;
+            match &self.lab.sources.file(path, self.edits)?.analysed {
+                Err(why) => labels.warnings.push(format!("names in {path} lack their classes and statements: {why}")),
+                Ok((_, outline)) if places.iter().all(|place| outline.method_holds(&place.method, place.line)) => {}
+                Ok(_) => labels.distrust(&RANKINGS, format!("{path} is rewritten at import, which moves its lines")),
+            }
+        }
+        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::table::{Place, Table};
 use super::{Edits, Lab};
 use crate::digest::Digest;
-use crate::worker::{self, CodeName, Ending, Instrument, Observed, RunRequest, Site, Worker};
+use crate::worker::{self, CodeName, Ending, Instrument, Observed, Run, RunRequest, Site, Worker};
 
 /// An instrumented run may take this many times the timeout.
 const INSTRUMENT_ALLOWANCE: f64 = 5.0;
@@ -23,6 +23,8 @@ pub struct FirstRun {
     pub has_window: bool,
     /// With the import and the fixtures.
     pub seconds: f64,
+    /// What the test does that the probe may misread.
+    pub doubts: Vec<String>,
 }
 
 pub struct Session<'a, 'w> {
@@ -33,7 +35,7 @@ pub struct Session<'a, 'w> {
     /// Seconds for the first run, if that is to have less than the user's timeout.
     patience: Option<f64>,
     /// Generated code that has borrowed the name of a project file.
-    foreign: Vec<CodeName>,
+    pub(super) foreign: Vec<CodeName>,
     warm: bool,
 }
 
@@ -45,6 +47,11 @@ pub struct Named {
 }
 
 impl Named {
+    /// The window's length, without the time that it lost to other programs.
+    pub fn own_ns(&self) -> u64 {
+        self.observed.wall_ns.saturating_sub(self.observed.queued_ns)
+    }
+
     pub fn table(&self, value: impl Fn(&Site) -> f64) -> Table {
         let mut table = Table::new();
         for (site, place) in self.observed.sites.iter().zip(&self.places).filter(|(site, _)| value(site) > 0.0) {
@@ -97,8 +104,9 @@ impl<'a, 'w> Session<'a, 'w> {
     pub fn first_run(&mut self) -> Result<FirstRun> {
         self.pass("first", |session| {
             let began = Instant::now();
-            let (ending, observed) = session.run_once(Manner::untimed(Instrument::None, 0), session.patience)?;
-            Ok(FirstRun { ending, has_window: observed.is_some(), seconds: began.elapsed().as_secs_f64() })
+            let Run { ending, observed, doubts } =
+                session.run_once(Manner::untimed(Instrument::None, 0), session.patience)?;
+            Ok(FirstRun { ending, has_window: observed.is_some(), seconds: began.elapsed().as_secs_f64(), doubts })
         })
     }
 
@@ -108,7 +116,7 @@ impl<'a, 'w> Session<'a, 'w> {
             self.run_once(Manner::untimed(Instrument::None, manner.seed), None)?;
         }
         loop {
-            let (ending, observed) = self.run_once(manner, None)?;
+            let Run { ending, observed, .. } = self.run_once(manner, None)?;
             let labels = |ending: &Ending| (ending.outcome, ending.exception_type.clone(), ending.failure_line);
             let Some(observed) = observed.filter(|_| labels(&ending) == labels(&first.ending)) else {
                 return Ok(Err(ending));
@@ -119,7 +127,7 @@ impl<'a, 'w> Session<'a, 'w> {
         }
     }
 
-    fn run_once(&mut self, manner: Manner, patience: Option<f64>) -> Result<(Ending, Option<Observed>)> {
+    fn run_once(&mut self, manner: Manner, patience: Option<f64>) -> Result<Run> {
         let options = self.lab.host.options;
         let allowance = if manner.instrument == Instrument::None { 1.0 } else { INSTRUMENT_ALLOWANCE };
         let mut run = self.worker.run(&RunRequest {
@@ -138,7 +146,7 @@ impl<'a, 'w> Session<'a, 'w> {
         if let Some(line) = run.ending.failure_line.as_mut().filter(|_| self.lab.sources.has(test_file)) {
             *line = self.lab.sources.file(test_file, self.edits)?.statement_line(*line);
         }
-        Ok((run.ending, run.observed))
+        Ok(run)
     }
 
     /// The place of each site. `None` if the run met foreign code, which the next run will know.

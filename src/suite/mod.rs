@@ -4,6 +4,7 @@
 
 mod answer;
 mod answer_store;
+mod blob;
 mod item;
 mod item_store;
 mod prompt;
@@ -100,18 +101,6 @@ impl Suite {
         self.connection.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Stores a text once, however many prompts show it.
-    pub fn put_blob(&self, text: &str) -> Result<Digest> {
-        insert_blob(&self.db(), text)
-    }
-
-    pub fn blob(&self, digest: &Digest) -> Result<String> {
-        self.db()
-            .prepare_cached("SELECT text FROM blobs WHERE digest = ?")?
-            .query_row([digest.as_str()], |row| row.get(0))
-            .with_context(|| format!("the suite lacks the file {}", digest.short()))
-    }
-
     /// The stored result of the work that `key` describes; or else does the work and stores its result.
     pub fn remember<T: Serialize + DeserializeOwned>(
         &self,
@@ -144,15 +133,6 @@ impl Suite {
             .context("cannot write to the suite")?;
         Ok(())
     }
-}
-
-fn insert_blob(connection: &Connection, text: &str) -> Result<Digest> {
-    let digest = Digest::of(text);
-    connection
-        .prepare_cached("INSERT OR IGNORE INTO blobs VALUES (?, ?)")?
-        .execute((digest.as_str(), text))
-        .context("cannot write to the suite")?;
-    Ok(digest)
 }
 
 /// The file's application id, format and number of tables.

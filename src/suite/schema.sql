@@ -1,7 +1,14 @@
 -- Format 1 of a suite. Columns named `json` hold the serialised type that their comment names.
 
--- Source files and prompt templates.
-CREATE TABLE blobs (digest TEXT PRIMARY KEY, text TEXT NOT NULL);
+-- Source files and prompt templates. Where there is a `base`, the text stands between that blob's first `head` and last
+-- `tail` bytes.
+CREATE TABLE blobs (
+    digest TEXT PRIMARY KEY,
+    text TEXT NOT NULL,
+    base TEXT REFERENCES blobs,
+    head INTEGER NOT NULL DEFAULT 0,
+    tail INTEGER NOT NULL DEFAULT 0
+);
 
 -- Finished work, keyed by everything that it depends on: test lists, passes of recordings, candidates.
 CREATE TABLE work (key TEXT PRIMARY KEY, kind TEXT NOT NULL, json TEXT NOT NULL);

@@ -21,9 +21,9 @@ impl Suite {
         let mut db = self.db();
         let transaction = db.transaction()?;
         for (path, module, text) in files {
-            listing.insert(path, TreeFile { module, blob: super::insert_blob(&transaction, &text)? });
+            listing.insert(path, TreeFile { module, blob: super::blob::insert(&transaction, &text)? });
         }
-        let digest = super::insert_blob(&transaction, &serde_json::to_string(&listing)?)?;
+        let digest = super::blob::insert(&transaction, &serde_json::to_string(&listing)?)?;
         transaction.commit().context("cannot write to the suite")?;
         Ok(digest)
     }

@@ -7,7 +7,7 @@ pub mod mutation;
 mod outline;
 pub mod slice;
 #[cfg(test)]
-mod testing;
+pub mod testing;
 pub mod tree;
 
 pub use encoding::decode;

@@ -124,6 +124,7 @@ pub struct Run {
     pub ending: Ending,
     /// `None` if the test's own call never began, or never ended.
     pub observed: Option<Observed>,
+    pub doubts: Vec<String>,
 }
 
 impl Worker<'_> {
@@ -147,7 +148,8 @@ impl Worker<'_> {
         // The driver enforces the timeouts. This is for a test that stops the driver itself.
         let limit = Duration::try_from_secs_f64(request.timeout + 2.0 * request.import_timeout + 30.0).ok();
         let Some(reply) = self.ask::<RunReply>(&Request::Run(request), limit)? else {
-            return Ok(Run { ending: Ending::new(Outcome::Crashed, "it stopped the worker"), observed: None });
+            let ending = Ending::new(Outcome::Crashed, "it stopped the worker");
+            return Ok(Run { ending, observed: None, doubts: Vec::new() });
         };
         refuse_stray(reply.stray.as_ref())?;
         let missing = || Ending::new(Outcome::Skipped, "its file does not have this test when it is imported alone");
@@ -156,7 +158,7 @@ impl Worker<'_> {
         if let Some(observed) = &mut observed {
             observed.had_children |= reply.left_processes;
         }
-        Ok(Run { ending: reply.ending.unwrap_or_else(missing), observed })
+        Ok(Run { ending: reply.ending.unwrap_or_else(missing), observed, doubts: reply.doubts })
     }
 
     /// `None` if the worker was killed on the way. The next request starts another.

@@ -190,6 +190,9 @@ pub struct RunReply {
     pub observed: Option<String>,
     #[serde(default)]
     pub left_processes: bool,
+    /// What the test does that the probe may misread. Only an untimed run with no instrument looks for it.
+    #[serde(default)]
+    pub doubts: Vec<String>,
     pub stray: Option<Stray>,
 }
 
@@ -197,6 +200,8 @@ pub struct RunReply {
 #[derive(Debug, Deserialize)]
 pub struct Observed {
     pub wall_ns: u64,
+    /// The part of it in which the test's thread was ready, and waited for a processor.
+    pub queued_ns: u64,
     pub peak_bytes: u64,
     pub resident_rise_bytes: u64,
     pub preemptions: u64,

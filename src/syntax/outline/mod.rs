@@ -97,6 +97,12 @@ impl Outline {
         Some(nearest.owner.and_then(|index| self.methods.get(index)).map_or(MODULE, |method| &method.name))
     }
 
+    /// Whether a method of this name has a part in the statement that starts at this line.
+    pub fn method_holds(&self, name: &str, line: u32) -> bool {
+        let holds = |method: &Method| (self.statement_line(method.first_line)..=method.last_line).contains(&line);
+        name == MODULE || self.methods.iter().any(|method| holds(method) && method.name == name)
+    }
+
     pub fn methods(&self) -> impl Iterator<Item = &Method> {
         self.methods.iter()
     }

@@ -92,7 +92,8 @@ fn write(
         let mut excerpts = Vec::new();
         for ((versions, slice), shown) in files.iter().zip(&slices).zip(&shown) {
             if let Some(file) = &versions[index] {
-                let (blob, shown) = (lab.suite.put_blob(slice.versions[index].0)?, shown[index].clone());
+                let blob = lab.suite.put_blob_like(slice.versions[index].0, slice.versions[0].0)?;
+                let shown = shown[index].clone();
                 excerpts.push(Excerpt { path: file.path.clone(), module: file.module.clone(), blob, shown });
             }
         }

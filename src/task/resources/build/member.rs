@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::super::TASK;
 use super::super::shapes::{Meta, Reference};
 use crate::digest::Digest;
-use crate::record::{Edits, FirstRun, Lab, Labels, Lines, Outcome, Place, Refusal};
+use crate::record::{BUSY, Edits, FirstRun, Lab, Labels, Lines, Outcome, Place, Refusal};
 use crate::suite::{Item, Prompt, prompt_digest};
 use crate::task::Request;
 
@@ -26,6 +26,7 @@ pub struct Member {
     /// A mutant or a test that another group may have too. Two such groups become one.
     pub link: Option<String>,
     pub is_unstable: bool,
+    pub was_crowded: bool,
 }
 
 impl Recorded<'_> {
@@ -57,7 +58,8 @@ impl Recorded<'_> {
             meta: serde_json::to_value(meta)?,
             reference: serde_json::to_value(reference)?,
         };
-        Ok(Member { item, link, is_unstable: !truth.unstable.is_empty() })
+        let was_crowded = truth.warnings.iter().any(|warning| warning == BUSY);
+        Ok(Member { item, link, is_unstable: !truth.unstable.is_empty(), was_crowded })
     }
 }
 

@@ -1,0 +1,227 @@
+"""Labels of 200 real tests, against other tools: 50 each of SymPy, Django, Jinja and Autograd, which uses NumPy."""
+
+import ast
+import functools
+import json
+import random
+import sys
+import tarfile
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from rig import CACHE, Json, Project, Rig, environment, once, output, pip, table
+
+NEEDS = ["pytest<9", "mpmath<1.4", "asgiref", "sqlparse", "markupsafe", "numpy<2.3"]
+PEERS = ["py-spy", "memray", "line_profiler"]
+TESTS_EACH = 50
+RERUN_ITEMS_EACH = 24
+RANKINGS = ["methods_time", "lines_time", "methods_alloc", "lines_alloc"]
+# The release, its runner, and the files from which tests are drawn.
+RELEASES = {
+    "SymPy": (
+        "sympy==1.12",
+        "pytest",
+        "sympy/{simplify/tests/test_powsimp,core/tests/test_expand,sets/tests/test_sets}",
+    ),
+    "Django": (
+        "django==4.2",
+        "django",
+        "tests/{aggregation/tests,forms_tests/tests/test_forms,admin_changelist/tests}",
+    ),
+    "Jinja": ("jinja2==3.1.4", "pytest", "tests/{test_filters,test_inheritance,test_core_tags}"),
+    "Autograd": ("autograd==1.7.0", "pytest", "tests/{test_linalg,test_numpy,test_wrappers}"),
+}
+
+
+@dataclass
+class Labelled:
+    project: Project
+    selectors: list[str]
+    seconds: float
+    # Of the tests that passed.
+    labels: list[Json]
+
+    def taking(self, ms: float) -> list[Json]:
+        return [labels for labels in self.labels if labels["wall_ms"] >= ms]
+
+
+def interpreter() -> Path:
+    return environment("real", sys.executable, NEEDS + PEERS)
+
+
+def _unpack(release: str, folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as downloads:
+        pip(interpreter(), "download", "--no-deps", "--no-binary", release.partition("=")[0], "-d", downloads, release)
+        with tarfile.open(next(Path(downloads).iterdir())) as archive:
+            archive.extractall(folder, filter="data")
+
+
+def _plain_tests(body: list[ast.stmt], prefix: str) -> Iterator[str]:
+    """Those with no decorator, which might skip them or multiply them."""
+    for node in body:
+        if isinstance(node, ast.ClassDef):
+            yield from _plain_tests(node.body, f"{prefix}::{node.name}")
+        elif isinstance(node, ast.FunctionDef) and node.name.startswith("test_") and not node.decorator_list:
+            yield f"{prefix}::{node.name}"
+
+
+@functools.cache
+def _drawn() -> list[tuple[Project, list[str]]]:
+    drawn = []
+    for name, (release, runner, pattern) in RELEASES.items():
+        root = next(once(name, functools.partial(_unpack, release)).iterdir())
+        folder, _, stems = pattern.rstrip("}").partition("{")
+        files = [f"{folder}{stem}.py" for stem in stems.split(",")]
+        tests = {test for file in files for test in _plain_tests(ast.parse((root / file).read_bytes()).body, file)}
+        drawn.append((Project(name, root, interpreter(), runner), random.Random(0).sample(sorted(tests), TESTS_EACH)))
+    return drawn
+
+
+@functools.cache
+def _labelled(rig: Rig) -> list[Labelled]:
+    labelled = []
+    for project, tests in _drawn():
+        # Neither side is charged for compiling the project, or for copying it into foretrace's cache.
+        project.peer("none", rig.measure(project, tests[0])[0]["test"])
+        began = time.perf_counter()
+        labels = [labels for labels in rig.measure(project, *tests) if labels["outcome"] == "passed"]
+        labelled.append(Labelled(project, tests, time.perf_counter() - began, labels))
+    return labelled
+
+
+_peer = functools.cache(Project.peer)
+
+
+def _by_project(rig: Rig, values: Callable[[Labelled], list[float]]) -> Iterator[tuple[str, list[float]]]:
+    everything = []
+    for labelled in _labelled(rig):
+        found = values(labelled)
+        everything += found
+        if found:
+            yield labelled.project.name, found
+    yield "All", everything
+
+
+def labelling(rig: Rig) -> None:
+    """The peer is launched once for each pass of each test, and that time counts as often as foretrace repeated."""
+
+    def published(project: Project, labels: Json) -> float:
+        runs = labels["cost"]["runs"]
+        repeats = {"none": runs["wall"], "settrace": runs.get("trace", runs["profile"])}
+        return float(sum(count * _peer(project, tool, labels["test"])["launch_s"] for tool, count in repeats.items()))
+
+    rows = [
+        (one.project.name, len(one.labels), one.seconds, sum(published(one.project, labels) for labels in one.labels))
+        for one in _labelled(rig)
+    ]
+    rows.append(("All", sum(row[1] for row in rows), sum(row[2] for row in rows), sum(row[3] for row in rows)))
+    table(
+        ["Project", "Tests", "foretrace", "A launch for each run", "Ratio"],
+        (
+            [name, count, f"{ours:.0f} s", f"{theirs:.0f} s", f"{theirs / ours:.1f}"]
+            for name, count, ours, theirs in rows
+        ),
+    )
+
+
+def instruments(rig: Rig) -> None:
+    peers = ["cProfile", "line_profiler", "memray", "settrace"]
+
+    def row(one: Labelled) -> list[str]:
+        tests = [labels for labels in one.labels if labels["cost"]["profiled_ms"]][:5]
+        ratios = [[labels["cost"]["profiled_ms"] / labels["wall_ms"] for labels in tests]]
+        ratios += [[_peer(one.project, peer, t["test"])["wall_ms"] / t["wall_ms"] for t in tests] for peer in peers]
+        return [one.project.name, str(len(tests)), *(f"{median(each):.1f}" if each else "" for each in ratios)]
+
+    table(["Project", "Tests", "foretrace", *peers], map(row, _labelled(rig)))
+
+
+def wall(rig: Rig) -> None:
+    def errors(one: Labelled) -> list[float]:
+        return [t["wall_ms"] / _peer(one.project, "none", t["test"])["wall_ms"] - 1 for t in one.taking(5)]
+
+    table(
+        ["Project", "Tests of 5 ms and more", "Median difference", "Median of its size"],
+        ([name, len(e), f"{median(e):+.0%}", f"{median(map(abs, e)):.0%}"] for name, e in _by_project(rig, errors)),
+    )
+
+
+def peak(rig: Rig) -> None:
+    def errors(one: Labelled) -> list[float]:
+        """In units of what is allowed: 5%, or 10 kB if that is more."""
+        tests = one.labels[::3] if one.project.name in ("SymPy", "Jinja") else []
+        pairs = [(t["peak_bytes"], _peer(one.project, "tracemalloc", t["test"])["peak_bytes"]) for t in tests]
+        return [abs(ours - theirs) / max(0.05 * theirs, 10_000) for ours, theirs in pairs]
+
+    table(
+        ["Project", "Tests", "Within 5% or 10 kB of tracemalloc"],
+        ([name, len(e), sum(error <= 1 for error in e)] for name, e in _by_project(rig, errors)),
+    )
+
+
+def _spied(project: Project, test: str) -> "tuple[str, str] | None":
+    """The file and name of the project function that py-spy finds innermost most often, over three runs."""
+    stacks, counts = CACHE / "py-spy.txt", Counter[tuple[str, str]]()
+    spy = [project.python.with_name("py-spy"), "record", "-r", "1000", "-f", "raw", "--full-filenames", "--idle"]
+    for _ in range(3):
+        project.peer("none", test, before=[*map(str, spy), "-o", stacks, "--"])
+        for line in stacks.read_text().splitlines():
+            stack, _, count = line.rpartition(" ")
+            frames = [frame.partition(" (") for frame in stack.partition("in_window (")[2].split(";")]
+            # A comprehension belongs to the function around it.
+            own = [
+                (place.rpartition(":")[0].removeprefix(f"{project.root}/"), name)
+                for name, _, place in frames
+                if place.startswith(str(project.root)) and not name.endswith(("comp>", "<genexpr>"))
+            ]
+            if own:
+                counts[own[-1]] += int(count)
+    return counts.most_common(1)[0][0] if counts else None
+
+
+def hottest(rig: Rig) -> None:
+    def agrees(project: Project, labels: Json) -> bool:
+        path, name = _spied(project, labels["test"]) or ("", "")
+        module = path.removeprefix("src/").removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        top = [hot["name"] for hot in labels["hot_methods_time"][:3]]
+        return any(method.startswith(module + ".") and method.endswith("." + name) for method in top)
+
+    def longest(one: Labelled) -> list[float]:
+        tests = sorted(one.taking(30), key=lambda labels: -labels["wall_ms"])[:12]
+        return [agrees(one.project, labels) for labels in tests]
+
+    table(
+        ["Project", "Tests of 30 ms and more", "py-spy's hottest is in our top three"],
+        ([name, len(found), sum(found)] for name, found in _by_project(rig, longest)),
+    )
+
+
+def rerun(rig: Rig) -> None:
+    def row(drawn: tuple[Project, list[str]]) -> list[str]:
+        project, tests = drawn
+        with tempfile.TemporaryDirectory() as suite:
+            selectors = [word for test in tests for word in ("--test", test)]
+            options = ["--limit", str(RERUN_ITEMS_EACH), "--out", suite, "--json", *selectors]
+            scores = json.loads(output(rig.foretrace, "eval", *project.options(), *options))["rows"]
+            items = rig.items(Path(suite))
+        value = {
+            row["metric"]: row["value"] for row in scores if row["model"] == "baseline/rerun" and "slice" not in row
+        }
+        unstable = Counter(label for item in items for label in item["truth"]["unstable"])
+        recalls = [f"{value[ranking + '_recall5']:.2f}" for ranking in RANKINGS]
+        worst = max(unstable.values(), default=0)
+        return [project.name, str(len(items)), *recalls, f"{value['wall_mae']:.3f}", str(worst)]
+
+    header = [
+        "Project",
+        "Items",
+        *(f"`{name}`" for name in RANKINGS),
+        "`wall_mae`",
+        "Most items with one label unstable",
+    ]
+    table(header, map(row, _drawn()))

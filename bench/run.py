@@ -1,0 +1,46 @@
+"""Runs the benchmarks of the labels, and prints their tables as Markdown. Use a quiet machine."""
+
+import argparse
+import subprocess
+from pathlib import Path
+
+import planted
+import real
+import scale
+import workload
+from rig import ROOT, Rig
+
+BENCHMARKS = {
+    "shares": planted.shares,
+    "native": planted.native_memory,
+    "events": planted.many_events,
+    "overhead": workload.overhead,
+    "labelling": real.labelling,
+    "instruments": real.instruments,
+    "wall": real.wall,
+    "peak": real.peak,
+    "hottest": real.hottest,
+    "rerun": real.rerun,
+    "jobs": scale.jobs,
+    "scale": scale.scale,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="of " + ", ".join(BENCHMARKS) + " [default: all]")
+    parser.add_argument("--foretrace", type=Path, help="the binary [default: a release build of this checkout]")
+    parser.add_argument("--python", action="append", help="for the tables by version [default: those of .ci/setup]")
+    arguments = parser.parse_args()
+    for name in set(arguments.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {name}")
+    if not arguments.foretrace:
+        subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
+    rig = Rig((arguments.foretrace or ROOT / "target/release/foretrace").resolve(), arguments.python)
+    for name in arguments.names or BENCHMARKS:
+        print(f"\n### {name}\n", flush=True)
+        BENCHMARKS[name](rig)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,92 @@
+"""Large builds, and builds with several jobs, on a generated project whose tests are quick."""
+
+import contextlib
+import os
+import sqlite3
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from rig import Project, Rig, once, output, table
+
+MODULES, FUNCTIONS = 100, 50
+FUNCTION = """
+def total_{n}(count):
+    total = {n}
+    for number in range(count):
+        total += len(str(number)) * {m}
+    return total
+"""
+TEST = """
+    def test_{n}(self):
+        self.assertEqual(code.total_{n}({count}), {total})
+"""
+
+
+def _generate(folder: Path, count: int, modules: int) -> None:
+    digits = sum(len(str(number)) for number in range(count))
+    for m in range(1, modules + 1):
+        tests = "".join(TEST.format(n=n, count=count, total=n + digits * m) for n in range(FUNCTIONS))
+        (folder / f"code_{m}.py").write_text("".join(FUNCTION.format(n=n, m=m) for n in range(FUNCTIONS)))
+        header = f"import unittest\nimport code_{m} as code\n\nclass Totals(unittest.TestCase):"
+        (folder / f"test_{m}.py").write_text(header + tests)
+
+
+def _project(name: str, count: int, modules: int) -> Project:
+    return Project(name, once(name, lambda folder: _generate(folder, count, modules)), Path(sys.executable), "unittest")
+
+
+def _resident_bytes(process: int) -> int:
+    """Of a process and all below it, with shared pages counted for each."""
+    try:
+        own = int(Path(f"/proc/{process}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+        children = [
+            word for file in Path(f"/proc/{process}/task").glob("*/children") for word in file.read_text().split()
+        ]
+    except OSError:
+        return 0
+    return own + sum(_resident_bytes(int(child)) for child in children)
+
+
+def scale(rig: Rig) -> None:
+    project = _project("many", 1000, MODULES)
+
+    def row(limit: int) -> list[str]:
+        with tempfile.TemporaryDirectory() as suite:
+            command = [str(rig.foretrace), "build", *project.options(), "--limit", str(limit), "--out", suite]
+            began, most = time.perf_counter(), 0
+            with subprocess.Popen(command, stderr=subprocess.DEVNULL) as build:
+                while build.poll() is None:
+                    most = max(most, _resident_bytes(build.pid))
+                    time.sleep(0.25)
+            seconds = time.perf_counter() - began
+            with contextlib.closing(sqlite3.connect(Path(suite) / "suite.sqlite")) as database:
+                (items,) = database.execute("SELECT count(*) FROM items").fetchone()
+                (stored,) = database.execute("SELECT sum(length(text)) FROM blobs").fetchone()
+        source = sum(file.stat().st_size for file in project.root.glob("*.py"))
+        return [str(items), f"{items / seconds:.1f}", f"{most / 1e6:.0f} MB", f"{stored / source:.2f}"]
+
+    table(["Items", "Items a second", "Peak memory, with workers", "Stored text over source"], map(row, [1000, 10000]))
+
+
+def jobs(rig: Rig) -> None:
+    project = _project("longer", 100_000, 1)
+
+    def walls(count: int) -> dict[str, float]:
+        with tempfile.TemporaryDirectory() as suite:
+            output(rig.foretrace, "build", *project.options(), "--limit", "30", "--jobs", str(count), "--out", suite)
+            return {item["id"]: item["truth"]["wall_ms"] for item in rig.items(Path(suite))}
+
+    alone, processors = walls(1), len(os.sched_getaffinity(0))
+
+    def row(count: int) -> list[str]:
+        together = walls(count)
+        return [str(count), f"{median(together[item] / alone[item] for item in alone.keys() & together.keys()):.2f}"]
+
+    table(
+        [f"`--jobs`, on {processors} processors", "`wall_ms` over that with one job"],
+        map(row, [processors, 2 * processors]),
+    )

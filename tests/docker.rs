@@ -8,17 +8,17 @@ use std::collections::BTreeMap;
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::process::Command;
+use std::time::UNIX_EPOCH;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
 use common::{Desk, Output, wait_until};
-use rig::{Image, Relay, Running, Server, docker, run, whole_file, write_rows};
+use rig::{Image, JSON, Relay, Running, Server, docker, run, whole_file, write_rows};
 
 const BUILD: [&str; 4] = ["build", "instances.jsonl", "--out", "suite"];
 const SITE: &str = "opt/miniconda3/envs/testbed/lib/python3.6/site-packages";
-const JSON: &str = "application/json";
 /// The image has changed the first line, and the fix keeps the file's size.
 const SHOP: &str = "EDITED_BY = 'the image'\n\n\ndef unit():\n    return 1\n\n\ndef price():\n    return unit() * 1\n";
 const FIX: &str = "diff --git a/lib/shop/__init__.py b/lib/shop/__init__.py
@@ -97,9 +97,8 @@ fn a_full_disk_or_a_spent_quota_of_pulls_stops_the_build_with_one_message() {
         ("images", 500, json!({"message": "toomanyrequests: slow down"}).to_string(), "toomanyrequests"),
         ("containers", 500, json!({"message": full}).to_string(), "the Docker engine's disk is full"),
     ] {
-        let (desk, engine) = (Desk::new(), Server::new());
-        engine.answer("/version$|/_ping$", 200, JSON, r#"{"Version": "28.0.0", "ApiVersion": "1.48"}"#);
-        engine.answer("/(images|containers)/json$", 200, JSON, "[]");
+        let (desk, engine) = (Desk::new(), Server::engine());
+        engine.answer("/containers/json$", 200, JSON, "[]");
         engine.answer(&format!("/{creating}/create$"), status, JSON, body);
         if creating == "containers" {
             let architecture = if cfg!(target_arch = "x86_64") { "amd64" } else { "arm64" };
@@ -110,6 +109,16 @@ fn a_full_disk_or_a_spent_quota_of_pulls_stops_the_build_with_one_message() {
         output.assert_refused(1, words);
         assert!(!output.stderr.contains("excluded"), "{}", output.stderr);
     }
+}
+
+#[test]
+fn a_container_that_nobody_started_is_removed_once_it_is_old() {
+    let (desk, engine, now) = (Desk::new(), Server::engine(), UNIX_EPOCH.elapsed().unwrap().as_secs());
+    let listed = json!([{"Id": "old", "Created": now - 7200}, {"Id": "new", "Created": now}]);
+    engine.answer("/containers/json$", 200, JSON, listed.to_string());
+    write_rows(&desk, &[row("a", &format!("{}/shop", engine.address()), &["damage"])]);
+    Output::of(desk.command(&BUILD).env("DOCKER_HOST", format!("tcp://{}", engine.address())));
+    assert_eq!(engine.asked("DELETE"), ["/v1.48/containers/old"]);
 }
 
 #[test]
@@ -125,6 +134,13 @@ fn a_test_runs_cut_off_in_the_patched_tree_of_its_image() {
     assert_fixed(&desk, 3);
     assert!(exclusions(&desk).values().all(|reason| reason.contains("wrote more than the limit")));
     Output::of(desk.command(&BUILD).args(["--read", "image"])).assert_refused(1, "do not reach into a container");
+
+    let other_layout = "mv /testbed /app; cd /opt/miniconda3/envs/testbed/bin; rm python
+        ./python3.6 -m venv --without-pip /app/.venv; echo /app/lib > /app/.venv/lib/python3.6/site-packages/shop.pth";
+    let (desk, other) = (Desk::new(), registry.image("other").derive(&image, other_layout));
+    write_rows(&desk, &[row("b", &other.0, &["the_fix_adds_and_removes_files"])]);
+    desk.ok(&BUILD);
+    assert_fixed(&desk, 1);
 }
 
 #[test]
@@ -132,8 +148,8 @@ fn a_test_runs_cut_off_in_the_patched_tree_of_its_image() {
 fn a_bad_image_costs_only_its_instance_and_only_pulled_images_are_removed() {
     let (desk, registry) = (Desk::new(), Server::registry());
     let own = shop(&desk, &registry);
-    desk.write(&[(&format!("old/{SITE}/sitecustomize.py"), "import sys\nsys.version_info = (3, 5, 6)\n")]);
-    let old = registry.image("old").derive(&own, &desk.path("old"));
+    let pretence = format!("echo 'import sys; sys.version_info = (3, 5, 6)' > /{SITE}/sitecustomize.py");
+    let old = registry.image("old").derive(&own, &pretence);
     let (pulled, empty) = (registry.publish("pulled", own.export()), registry.publish("empty", vec![0; 1024]));
     let missing = registry.image("missing");
     let images = [("pulled", &pulled), ("old", &old), ("empty", &empty), ("missing", &missing)];

@@ -104,3 +104,19 @@ fn a_test_that_fights_the_instruments_gets_right_labels_or_a_warning() {
     let top = &labels["borrows_its_name"]["hot_methods_alloc"][0];
     assert!(top["name"] == "test_it.T.test_borrows_its_name" && top["value"].as_f64().unwrap() > 3e6, "{top}");
 }
+
+#[test]
+#[ignore = "needs user namespaces, for a small disk of its own"]
+fn a_disk_that_fills_up_during_a_run_gives_no_label() {
+    let desk = Desk::new();
+    let test =
+        format!("{IMPORTS}class T(unittest.TestCase):\n  def test(self): open('big', 'wb').write(bytes(1 << 26))\n");
+    desk.write(&[("project/test_it.py", &test), ("disk/mount-point", "")]);
+    let script = "mount -t tmpfs -o size=16m none disk && exec \"$0\" measure project --python python3 --runner unittest \
+        --test test_it.py";
+    let mut command = std::process::Command::new("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_foretrace")]);
+    let output = common::Output::of(command.current_dir(desk.path("")).env("FORETRACE_CACHE", desk.path("disk")));
+    output.assert_refused(1, "disk filled up while tests ran");
+    assert_eq!(output.stdout, "");
+}

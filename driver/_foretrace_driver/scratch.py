@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import errno
 import glob
 import importlib.util
 import os
@@ -15,6 +16,7 @@ from .settings import Settings
 
 # For each path its mode and, for a file, its size and time of last change.
 Snapshot = Dict[str, Tuple[int, int, int]]
+_LEAST_FREE_BYTES = 1 << 20
 
 
 class _Tree:
@@ -79,6 +81,13 @@ def _list(folders: List[str], entering: Callable[[str], None]) -> Snapshot:
             else:
                 found[entry.path] = (status.st_mode, status.st_size, status.st_ctime_ns)
     return found
+
+
+def require_room(settings: Settings) -> None:
+    """On a full disk a run fails or crashes through no fault of its code, so the worker stops rather than report it."""
+    disk = os.statvfs(os.path.dirname(settings.log))
+    if disk.f_blocks and disk.f_bavail * disk.f_frsize < _LEAST_FREE_BYTES:
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
 def tidy(settings: Settings, before: Snapshot) -> List[str]:

@@ -102,6 +102,7 @@ class Session:
                 raise HostGoneError
             more = os.read(self._news, 65536) if readable else b""
             self._unread += more
+            scratch.require_room(self.settings)
             if not more:
                 ended, status = os.waitpid(self._parent, os.WNOHANG)
                 if ended:

@@ -48,4 +48,4 @@ for name, value in variables.items():
         variables[name] = b"C.UTF-8"
 
 os.chdir(own)
-os.execve(sys.executable, [sys.executable, start], variables)
+os.execve(sys.executable, [os.fsencode(sys.executable), start], variables)

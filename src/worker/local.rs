@@ -1,12 +1,13 @@
 //! Starts a worker as a process of this machine, in the sandbox.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::File;
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::folder::{self, Folder};
 use super::process::{self, Layout, Process};
@@ -16,11 +17,12 @@ use crate::exec::wait_readable;
 use crate::subject::Subject;
 
 const LIBRARIES: &str = "LD_LIBRARY_PATH";
-const STDERR: &str = "stderr";
 
 struct Local {
     child: Child,
     folder: Folder,
+    /// In memory, so that the worker can still say that the disk is full.
+    stderr: File,
 }
 
 pub fn start(host: &Host, sandbox: &Sandbox) -> Result<Box<dyn Process>> {
@@ -39,14 +41,15 @@ pub fn start(host: &Host, sandbox: &Sandbox) -> Result<Box<dyn Process>> {
     };
     let start = [layout.own.join(folder::DRIVER).join(embedded::START).into()];
     let inherited = libraries.map(|value| (LIBRARIES.into(), value)).into_iter().collect();
+    let stderr = File::from(memfd_create("stderr", MFdFlags::MFD_CLOEXEC)?);
     let child =
         (sandbox.command(&policy, &environment.python, &start, &process::variables(host, &layout, inherited))?)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(File::create(folder.path.join(STDERR))?)
+            .stderr(stderr.try_clone()?)
             .spawn()
             .context("cannot start a worker")?;
-    let mut process: Box<dyn Process> = Box::new(Local { child, folder });
+    let mut process: Box<dyn Process> = Box::new(Local { child, folder, stderr });
     process.greet(host, &layout, "If it needs files outside its own folders, name them with --read PATH.")?;
     Ok(process)
 }
@@ -67,7 +70,10 @@ impl Process for Local {
 
     fn stderr(&mut self, _: &io::Error) -> Result<Vec<u8>> {
         sandbox::stop(&mut self.child);
-        Ok(fs::read(self.folder.path.join(STDERR)).unwrap_or_default())
+        let mut said = Vec::new();
+        self.stderr.rewind()?;
+        self.stderr.read_to_end(&mut said)?;
+        Ok(said)
     }
 }
 

@@ -21,10 +21,11 @@ pub use protocol::{CodeName, Collection, Ending, Instrument, Observed, Outcome, 
 use protocol::{Request, RunReply, Stray};
 
 use crate::digest::Digest;
-use crate::error::{failure, fatal, usage};
+use crate::error::{failure, fatal, says_disk_is_full, usage};
+use crate::exec::docker;
 use crate::exec::sandbox::Sandbox;
 use crate::runner::Runner;
-use crate::subject::{Image, Subject, Tree};
+use crate::subject::{FREE_SPACE, Image, Subject, Tree};
 
 /// How the user wants tests to be run.
 #[derive(Debug, Clone)]
@@ -54,6 +55,13 @@ impl<'a> Isolation<'a> {
                 "--read and --allow-port do not reach into a container",
                 "Leave them out, or run without Docker with --environments FILE.",
             )),
+        }
+    }
+
+    fn full_disk(&self) -> anyhow::Error {
+        match self {
+            Self::Local(_) => fatal("the cache's disk filled up while tests ran", FREE_SPACE),
+            Self::Container(_) => docker::full_disk("it filled up while tests ran"),
         }
     }
 
@@ -180,6 +188,7 @@ impl Worker<'_> {
         let frame = match reply {
             Ok(frame) => frame,
             Err(error) => match process.last_words(&error)? {
+                Some(words) if says_disk_is_full(&words) => return Err(self.host.sandbox.full_disk()),
                 Some(words) if words.contains("Error") => bail!("a worker failed:\n{words}"),
                 _ => return Ok(None),
             },

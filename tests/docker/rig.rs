@@ -14,6 +14,8 @@ use wiremock::{Mock, MockServer, ResponseTemplate};
 
 use crate::common::{Desk, Output};
 
+pub const JSON: &str = "application/json";
+
 /// Runs a program that must succeed, and gives what it printed.
 #[track_caller]
 pub fn run(command: &mut Command) -> String {
@@ -34,7 +36,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new() -> Self {
+    fn new() -> Self {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         Self { server: runtime.block_on(MockServer::builder().start()), runtime }
     }
@@ -48,9 +50,23 @@ impl Server {
         self.runtime.block_on(Mock::given(path_regex(pattern)).respond_with(response).mount(&self.server));
     }
 
+    /// The paths of the requests that it has had with this method.
+    pub fn asked(&self, method: &str) -> Vec<String> {
+        let requests = self.runtime.block_on(self.server.received_requests()).unwrap();
+        requests.iter().filter(|request| request.method == method).map(|request| request.url.path().into()).collect()
+    }
+
+    /// An engine that has no image.
+    pub fn engine() -> Self {
+        let engine = Self::new();
+        engine.answer("/version$|/_ping$", 200, JSON, r#"{"Version": "28.0.0", "ApiVersion": "1.48"}"#);
+        engine.answer("/images/json$", 200, JSON, "[]");
+        engine
+    }
+
     pub fn registry() -> Self {
         let registry = Self::new();
-        registry.answer("^/v2/$", 200, "application/json", "{}");
+        registry.answer("^/v2/$", 200, JSON, "{}");
         registry
     }
 
@@ -94,11 +110,11 @@ impl Image {
         self
     }
 
-    /// Becomes another image with a folder laid over it.
-    pub fn derive(self, base: &Self, folder: &Path) -> Self {
-        let container = docker(&["create", "--pull=never", &base.0, "true"]);
-        docker(&["cp", &format!("{}/.", folder.display()), &format!("{container}:/")]);
-        docker(&["commit", &container, &self.0]);
+    /// Becomes what a script makes of another image, with /app as its working folder.
+    pub fn derive(self, base: &Self, script: &str) -> Self {
+        let container = docker(&["create", "--pull=never", "--network=none", &base.0, "sh", "-ec", script]);
+        docker(&["start", "--attach", &container]);
+        docker(&["commit", "--change", "WORKDIR /app", &container, &self.0]);
         docker(&["rm", &container]);
         self
     }

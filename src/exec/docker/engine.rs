@@ -38,11 +38,8 @@ impl Refused {
     pub fn into_error(self) -> anyhow::Error {
         let words = self.message.to_lowercase();
         if words.contains("no space left on device") || words.contains("disk quota exceeded") {
-            return fatal(
-                format!("{FULL}{}", self.message.trim_start_matches(FULL)),
-                "Free some space and repeat the command. --remove-images keeps only the images in use, \
-                 and --environments FILE needs none.",
-            );
+            // A keeper's error comes this way twice.
+            return full_disk(self.message.trim_start_matches(FULL));
         }
         self.into()
     }
@@ -50,6 +47,14 @@ impl Refused {
     pub fn is(error: &anyhow::Error, status: StatusCode) -> bool {
         error.downcast_ref::<Self>().is_some_and(|refused| refused.status == status.as_u16())
     }
+}
+
+pub fn full_disk(detail: &str) -> anyhow::Error {
+    fatal(
+        format!("{FULL}{detail}"),
+        "Free some space and repeat the command. --remove-images keeps only the images in use, \
+         and --environments FILE needs none.",
+    )
 }
 
 impl Engine {

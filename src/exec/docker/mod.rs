@@ -8,7 +8,7 @@ mod keeper;
 mod stream;
 
 pub use container::{Container, Plan};
-pub use engine::Engine;
+pub use engine::{Engine, full_disk};
 pub use image::ImageFacts;
 pub use keeper::keep;
 

@@ -4,17 +4,17 @@ import argparse
 import subprocess
 from pathlib import Path
 
+import overhead
 import planted
 import real
 import scale
-import workload
 from rig import ROOT, Rig
 
 BENCHMARKS = {
     "shares": planted.shares,
     "native": planted.native_memory,
     "events": planted.many_events,
-    "overhead": workload.overhead,
+    "overhead": overhead.overhead,
     "labelling": real.labelling,
     "instruments": real.instruments,
     "wall": real.wall,

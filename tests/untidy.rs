@@ -191,3 +191,21 @@ class T(unittest.TestCase):
     let labels = &desk.ok(&args).json_lines()[0];
     assert!(labels["outcome"] == "passed" && labels["hot_methods_alloc"][0]["name"] == "test_it.serve", "{labels:#}");
 }
+
+#[test]
+fn a_module_that_makes_an_event_loop_is_forked_and_no_run_spoils_the_loop_for_another() {
+    let desk = Desk::new();
+    let test = "import asyncio, os, unittest
+loop, importer = asyncio.new_event_loop(), os.getpid()
+class T(unittest.TestCase):
+    def test(self):
+        assert os.getppid() == importer
+        # The thread wakes the loop through the sockets that it waits for.
+        loop.run_until_complete(loop.run_in_executor(None, __import__('time').sleep, 0.01))
+        loop.close()
+";
+    desk.write(&[("project/test_it.py", test)]);
+    let args = ["measure", "project", "--python", "python3", "--runner", "unittest", "--json", "--test", "test_it.py"];
+    let labels = &desk.ok(&[&args[..], &["--timeout", "10"]].concat()).json_lines()[0];
+    assert!(labels["outcome"] == "passed" && labels["wall_ms"].is_number(), "{labels:#}");
+}

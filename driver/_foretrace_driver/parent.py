@@ -3,6 +3,7 @@
 Once it serves, it does nothing but fork and wait, so every run starts from the same heap.
 """
 
+import contextlib
 import gc
 import os
 import random
@@ -64,8 +65,10 @@ class Parent:
         self.has_served = True
         stray = checks.stray_module(self.settings)
         collection = {"tests": tests, "others": others, "problems": self.problems, "stray": stray}
-        write_json(self.settings.collection, dict(collection, descriptions=descriptions or {}))
-        forkable = self._is_forkable()
+        opened = [descriptor for identity, descriptor in _open_files().items() if identity not in self._own_files]
+        loops = _event_loops(opened)
+        write_json(self.settings.collection, dict(collection, descriptions=descriptions or {}, loops=loops))
+        forkable = len(loops) == len(opened) and _is_alone()
         mappings = pages.in_use() if forkable else []
         gc.collect()
         write(self._news, b"ready\n")
@@ -80,25 +83,40 @@ class Parent:
             write(self._news, b"finished %d\n" % waitpid(child, 0)[1])
         _exit(0)
 
-    def _is_forkable(self) -> bool:
-        """A fork loses threads, and would share open files, sockets, shared memory and children between runs."""
-        with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
-            shares_memory = any(line.split()[1] == "rw-s" for line in maps)
-        has_threads = len(os.listdir("/proc/self/task")) > 1
-        return not (
-            has_threads or shares_memory or _open_files() - self._own_files or processes.descendants(os.getpid())
-        )
+
+def _is_alone() -> bool:
+    """A fork loses threads, and would share memory and children between runs, as it would open files."""
+    with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
+        shares_memory = any(line.split()[1] == "rw-s" for line in maps)
+    return not (len(os.listdir("/proc/self/task")) > 1 or shares_memory or processes.descendants(os.getpid()))
 
 
-def _open_files() -> Set[Tuple[int, int]]:
-    found = set()
-    for name in os.listdir("/proc/self/fd"):
+def _event_loops(descriptors: List[int]) -> List[int]:
+    """The descriptors of the event loops that an import has made, as Django 3 does: an epoll and two sockets each.
+
+    Runs can share those as long as none changes what an epoll waits for, which the supervisor checks.
+    """
+    asyncio = sys.modules.get("asyncio.selector_events")
+    if not descriptors or asyncio is None:
+        return []
+    found: Set[int] = set()
+    for loop in gc.get_objects():
+        if issubclass(type(loop), asyncio.BaseSelectorEventLoop):
+            with contextlib.suppress(AttributeError, ValueError):
+                found.update(part.fileno() for part in (loop._selector, loop._ssock, loop._csock))
+    return [descriptor for descriptor in descriptors if descriptor in found]
+
+
+def _open_files() -> Dict[Tuple[int, int, int], int]:
+    found = {}
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
         try:
-            status = os.fstat(int(name))
+            status = os.fstat(descriptor)
         except OSError:
             continue
         if not stat.S_ISCHR(status.st_mode):
-            found.add((status.st_dev, status.st_ino))
+            # Epolls and their kin have no type, and all share one inode.
+            found[status.st_dev, status.st_ino, -1 if stat.S_IFMT(status.st_mode) else descriptor] = descriptor
     return found
 
 

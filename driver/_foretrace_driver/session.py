@@ -3,7 +3,7 @@
 import os
 import select
 import time
-from typing import Optional
+from typing import List, Optional
 
 from . import parent, processes, scratch
 from .settings import Json, Settings, read_json, write_json
@@ -31,6 +31,7 @@ class Session:
         self.collecting: Optional[str] = None
         self._collection: Json = {}
         self._imported: scratch.Snapshot = {}
+        self._loops: List[bytes] = []
         # The test whose pages have been noted.
         self._noted: Optional[str] = None
         self._unread = b""
@@ -62,6 +63,7 @@ class Session:
             elif word == "ready":
                 self._collection = read_json(self.settings.collection)
                 self._imported = scratch.snapshot(self.settings)
+                self._loops = self._state_of_loops()
                 self.is_ready = True
                 return self._collection
             else:
@@ -90,8 +92,22 @@ class Session:
         forked = word == "finished"
         result["left_processes"] |= processes.end_all(spare=self._parent) > 0 and forked
         # What the import wrote cannot be put back, except by importing again.
-        self.is_ready = forked and not scratch.tidy(self.settings, self._imported)
+        self.is_ready = (
+            forked and not scratch.tidy(self.settings, self._imported) and self._loops == self._state_of_loops()
+        )
         return result
+
+    def _state_of_loops(self) -> List[bytes]:
+        """What the kernel holds for the event loops that runs share with their parent."""
+        states = []
+        for descriptor in self._collection["loops"]:
+            try:
+                with open("/proc/{}/fdinfo/{}".format(self._parent, descriptor), "rb") as state:
+                    states.append(state.read())
+            except OSError:
+                # What cannot be seen counts as changed.
+                states.append(os.urandom(8))
+        return states
 
     def _next_line(self, timeout: float) -> str:
         """The fork parent's next line; `died STATUS` once it is gone."""

@@ -7,7 +7,7 @@ beforehand takes longer than most tests, so an untimed run notes the pages that 
 import os
 import re
 import struct
-from os import O_CREAT, O_RDONLY, O_TRUNC, O_WRONLY, close, pread, write  # Bound now: a test may leave them mocked.
+from os import O_CREAT, O_RDONLY, O_WRONLY, close, pread, write  # Bound now: a test may leave them mocked.
 from os import open as open_file
 from typing import List, Tuple
 
@@ -44,7 +44,7 @@ def in_use() -> Mappings:
 
 
 def note_written(mappings: Mappings, path: str) -> bool:
-    """Writes down the pages that this process no longer shares. False if the kernel does not tell."""
+    """Writes to a new file the pages that this process no longer shares. False if the kernel does not tell."""
     ranges = []
     try:
         pagemap = open_file("/proc/self/pagemap", O_RDONLY)
@@ -54,7 +54,7 @@ def note_written(mappings: Mappings, path: str) -> bool:
                 for stretch in _STRETCH.finditer(own):
                     ranges.append(_RANGE.pack(start + stretch.start() * _PAGE, len(stretch.group()) * _PAGE))
         close(pagemap)
-        note = open_file(path, O_WRONLY | O_CREAT | O_TRUNC, 0o600)
+        note = open_file(path, O_WRONLY | O_CREAT, 0o600)
         return bool(ranges) and write(note, b"".join(ranges)) == len(ranges) * _RANGE.size
     except OSError:
         return False

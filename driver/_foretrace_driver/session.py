@@ -1,5 +1,6 @@
 """The supervisor's hold on one fork parent: starts it, asks it for runs, and enforces the limits on both."""
 
+import contextlib
 import os
 import select
 import time
@@ -75,10 +76,13 @@ class Session:
         if request["test"] not in self._collection["tests"]:
             problems = self._collection["problems"]
             return {"ending": problems[0] if problems else None, "stray": self._collection.get("stray")}
+        # Removed rather than replaced: ext4 writes a file that replaces another to the disk at once.
+        for path in [self.settings.request, self.settings.result] + ([] if request["timed"] else [self.settings.pages]):
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(path)
         write_json(self.settings.request, dict(request, edits=None, has_pages=self._noted == request["test"]))
-        if os.path.exists(self.settings.result):
-            os.unlink(self.settings.result)
-        os.truncate(self.settings.log, 0)
+        if os.path.getsize(self.settings.log):
+            os.truncate(self.settings.log, 0)
         try:
             os.write(self._orders, b"r")
         except BrokenPipeError:

@@ -14,6 +14,10 @@ def arm(instrument: str, period_ns: int, /) -> None:
 
 def open_window() -> None: ...
 def close_window() -> None: ...
+def in_window() -> int: ...
+def move_clock(seconds: int, /) -> None:
+    """Moves the wall clock of this process and its forks."""
+
 def report() -> str:
     """What was observed, as JSON."""
 

@@ -13,6 +13,7 @@
 
 extern crate alloc;
 
+mod clock;
 mod frames;
 mod heap;
 mod malloc;

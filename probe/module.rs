@@ -14,7 +14,7 @@ use crate::sites::CodeName;
 use crate::state::{Lock, STATE};
 use crate::tracer::{self, Event};
 use crate::window::{self, Instrument};
-use crate::{os, report};
+use crate::{clock, os, report};
 
 const VARARGS: usize = 0x1;
 const NOARGS: usize = 0x4;
@@ -33,6 +33,8 @@ unsafe extern "C" fn create() -> Object {
         method(c"adopt_orphans", adopt_orphans as _, NOARGS),
         method(c"arm", arm as _, VARARGS),
         method(c"close_window", close_window as _, NOARGS),
+        method(c"in_window", in_window as _, NOARGS),
+        method(c"move_clock", move_clock as _, VARARGS),
         method(c"new_watcher", new_watcher as _, NOARGS),
         method(c"on_leave", on_leave as _, FASTCALL),
         method(c"on_line", on_line as _, FASTCALL),
@@ -82,6 +84,24 @@ unsafe extern "C" fn adopt_orphans(_: Object, _: Object) -> Object {
     os::adopt_orphans();
     // SAFETY: the GIL is held.
     unsafe { none() }
+}
+
+unsafe extern "C" fn in_window(_: Object, _: Object) -> Object {
+    let is_open = STATE.lock().window.open;
+    // SAFETY: the GIL is held, and the format matches the value.
+    unsafe { (api().build_value)(c"i".as_ptr(), c_int::from(is_open)) }
+}
+
+unsafe extern "C" fn move_clock(_: Object, arguments: Object) -> Object {
+    let mut seconds = 0i64;
+    // SAFETY: the format matches the place.
+    unsafe {
+        if (api().parse_arguments)(arguments, c"L".as_ptr(), &raw mut seconds) == 0 {
+            return 0;
+        }
+        clock::shift(seconds);
+        none()
+    }
 }
 
 unsafe extern "C" fn new_watcher(_: Object, _: Object) -> Object {

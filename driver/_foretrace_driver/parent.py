@@ -137,7 +137,7 @@ def live(settings: Settings, scope: Scope, orders: int, news: int) -> None:
             if os.path.exists(source_file):
                 status = os.stat(source_file)
                 _foretrace.add_file(status.st_dev, status.st_ino, number)
-        random.seed(0)
+        random.seed(settings.world)
         runners.adapter(settings).drive(Parent(settings, scope, orders, news))
     except BaseException:
         traceback.print_exc()

@@ -6,7 +6,7 @@ import random
 import sys
 from os import _exit, getpid  # Bound now: a test may mock them and leave them so.
 from types import CodeType, FrameType
-from typing import Any, Optional
+from typing import Any, Callable, Optional
 
 import _foretrace
 
@@ -25,9 +25,15 @@ class Run:
         self._error: Optional[BaseException] = None
         self._outcome = "passed"
         self._mappings, self._timed = mappings, request["timed"]
-        self._is_plain = not self._timed and request["instrument"] == "none"
+        self._is_plain = not self._timed and request["instrument"] == "none" and not request["plan"]
         if self._timed:
             pages.take_faults(mappings, settings.pages if request["has_pages"] else "")
+        self._journal: Optional[Callable[[], str]] = None
+        if request["plan"]:
+            from . import observing
+
+            self._journal = observing.journal.report
+            observing.begin(settings, request["plan"], self.finish)
         random.seed(request["seed"])
         if "numpy.random" in sys.modules:
             sys.modules["numpy.random"].seed(request["seed"])
@@ -61,6 +67,7 @@ class Run:
                 "ending": dict(ending, outcome=self._outcome),
                 "observed": _foretrace.report(),
                 # A test is never timed before it has run untimed.
+                "journal": self._journal and self._journal(),
                 "stray": None if self._timed else checks.stray_module(self._settings),
                 "doubts": checks.doubts(self._settings) if self._is_plain else [],
                 "left_processes": checks.has_children(),

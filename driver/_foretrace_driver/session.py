@@ -73,6 +73,11 @@ class Session:
                 )
 
     def run(self, request: Json) -> Json:
+        # Editing a test's parameters changes its id, but not its place among the cases of its function.
+        function = request["test"].partition("[")[0]
+        cases = [test for test in self._collection["tests"] if test.partition("[")[0] == function]
+        if request["case"] is not None and request["case"] < len(cases):
+            request = dict(request, test=cases[request["case"]])
         if request["test"] not in self._collection["tests"]:
             problems = self._collection["problems"]
             return {"ending": problems[0] if problems else None, "stray": self._collection.get("stray")}
@@ -93,6 +98,7 @@ class Session:
         result = read_json(self.settings.result)
         if not request["timed"]:
             self._noted = request["test"] if result["has_pages"] else None
+        result["ran_as"] = [request["test"], cases.index(request["test"])]
         forked = word == "finished"
         result["left_processes"] |= processes.end_all(spare=self._parent) > 0 and forked
         # What the import wrote cannot be put back, except by importing again.

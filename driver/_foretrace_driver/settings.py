@@ -24,6 +24,9 @@ class Settings:
         self.memory_limit: int = hello["memory_limit"]
         self.process_limit: int = hello["process_limit"]
         self.file_limit: int = hello["file_limit"]
+        # Zero, unless this worker is to differ from the usual in what no answer may depend on.
+        self.world: int = hello["world"]
+        self.clock_shift: int = hello["clock_shift"]
         # Files rather than pipes: a test can close every descriptor and still report.
         self.log = os.path.join(hello["exchange"], "log")
         self.collection = os.path.join(hello["exchange"], "collection.json")

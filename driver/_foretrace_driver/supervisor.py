@@ -134,6 +134,7 @@ def main() -> None:
     supervisor = os.getpid()
     try:
         settings = Settings(_receive())
+        _foretrace.move_clock(settings.clock_shift)
         # The project comes first on the path only now, so that none of its modules can stand in for one of ours.
         roots = [os.path.normpath(os.path.join(settings.root, root)) for root in settings.import_roots]
         sys.path[:0] = roots

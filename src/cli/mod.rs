@@ -13,6 +13,7 @@ mod output;
 mod plan;
 mod progress;
 mod project;
+mod query;
 mod report;
 mod sandbox;
 mod score;
@@ -41,6 +42,8 @@ pub enum Command {
     Export(export::Args),
     /// Show the labels of tests, with no model involved
     Measure(measure::Args),
+    /// Answer one question about what happens inside a test's run, with no model involved
+    Query(query::Args),
     /// Show which interpreters, tools, isolation and Docker engine are found
     Doctor(doctor::Args),
     /// Show the cache's use of the disk, or free it
@@ -64,6 +67,7 @@ impl Command {
             Self::Report(args) => report::run(args),
             Self::Export(args) => export::run(args),
             Self::Measure(args) => measure::run(args),
+            Self::Query(args) => query::run(args),
             Self::Doctor(args) => doctor::run(args),
             Self::Cache(args) => cache::run(args),
             Self::Sandbox(args) => sandbox::run(args),

@@ -2,6 +2,7 @@
 
 mod discovery;
 mod fixes;
+pub mod journal;
 mod labels;
 mod listed;
 mod overhead;
@@ -27,7 +28,7 @@ pub use table::Place;
 use crate::digest::Digest;
 use crate::suite::{Machine, Suite};
 pub use crate::worker::Outcome;
-use crate::worker::{Host, Worker};
+use crate::worker::{Ending, Host, Worker};
 
 /// Raised whenever a pass would give another result, or is stored in another shape. Older passes are then not reused.
 const METHOD_VERSION: &str = "3";
@@ -74,6 +75,14 @@ impl<'a> Lab<'a> {
     /// The protections that the tests run without.
     pub fn gaps(&self) -> Vec<String> {
         self.host.sandbox.missing()
+    }
+
+    /// Makes an ending's line the first of its statement.
+    fn place_failure(&self, test: &str, edits: &Edits, ending: &mut Ending) -> Result<()> {
+        if let Some(line) = ending.failure_line.as_mut().filter(|_| self.sources.has(file_of(test))) {
+            *line = self.sources.file(file_of(test), edits)?.statement_line(*line);
+        }
+        Ok(())
     }
 
     /// Puts the subject's files into the suite, once, and gives the blob that lists them.

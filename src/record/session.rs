@@ -104,7 +104,7 @@ impl<'a, 'w> Session<'a, 'w> {
     pub fn first_run(&mut self) -> Result<FirstRun> {
         self.pass("first", |session| {
             let began = Instant::now();
-            let Run { ending, observed, doubts } =
+            let Run { ending, observed, doubts, .. } =
                 session.run_once(Manner::untimed(Instrument::None, 0), session.patience)?;
             Ok(FirstRun { ending, has_window: observed.is_some(), seconds: began.elapsed().as_secs_f64(), doubts })
         })
@@ -117,8 +117,7 @@ impl<'a, 'w> Session<'a, 'w> {
         }
         loop {
             let Run { ending, observed, .. } = self.run_once(manner, None)?;
-            let labels = |ending: &Ending| (ending.outcome, ending.exception_type.clone(), ending.failure_line);
-            let Some(observed) = observed.filter(|_| labels(&ending) == labels(&first.ending)) else {
+            let Some(observed) = observed.filter(|_| ending.is_like(&first.ending)) else {
                 return Ok(Err(ending));
             };
             if let Some(places) = self.name(&observed)? {
@@ -140,12 +139,11 @@ impl<'a, 'w> Session<'a, 'w> {
             foreign: &self.foreign,
             timeout: patience.unwrap_or(options.timeout * allowance),
             import_timeout: patience.map_or(worker::import_timeout(options), |seconds| 5.0 * seconds),
+            plan: None,
+            case: None,
         })?;
         self.warm = true;
-        let test_file = super::file_of(self.test);
-        if let Some(line) = run.ending.failure_line.as_mut().filter(|_| self.lab.sources.has(test_file)) {
-            *line = self.lab.sources.file(test_file, self.edits)?.statement_line(*line);
-        }
+        self.lab.place_failure(self.test, self.edits, &mut run.ending)?;
         Ok(run)
     }
 

@@ -1,13 +1,14 @@
 //! The project's Python files, read and outlined when they are first needed.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::subject::Tree;
+use crate::syntax::function::{self, Function};
 use crate::syntax::{self, Outline};
 
 pub struct SourceFile {
@@ -16,13 +17,23 @@ pub struct SourceFile {
     pub bytes: Vec<u8>,
     /// The text and its outline, or why the file cannot be analysed.
     pub analysed: Result<(String, Outline), String>,
+    functions: OnceLock<Vec<Arc<Function>>>,
 }
 
 impl SourceFile {
     pub(super) fn new(tree: &Tree, path: &str, bytes: Vec<u8>) -> Self {
         let analysed = syntax::decode(&bytes).and_then(|text| Outline::parse(&text).map(|outline| (text, outline)));
         let module = syntax::module_name(path, &tree.import_roots);
-        Self { path: path.to_owned(), module, bytes, analysed: analysed.map_err(|error| format!("{error:#}")) }
+        let analysed = analysed.map_err(|error| format!("{error:#}"));
+        Self { path: path.to_owned(), module, bytes, analysed, functions: OnceLock::new() }
+    }
+
+    /// None if the file cannot be analysed.
+    pub fn functions(&self) -> &[Arc<Function>] {
+        self.functions.get_or_init(|| {
+            let found = self.analysed.iter().flat_map(|(text, outline)| function::functions(text, outline));
+            found.flatten().map(Arc::new).collect()
+        })
     }
 
     pub fn outline(&self) -> Option<&Outline> {

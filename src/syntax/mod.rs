@@ -1,6 +1,7 @@
 //! Python source analysis. Nothing here runs code.
 
 mod encoding;
+pub mod function;
 pub mod listing;
 mod module;
 pub mod mutation;
@@ -9,6 +10,7 @@ pub mod slice;
 #[cfg(test)]
 pub mod testing;
 pub mod tree;
+pub mod value;
 
 pub use encoding::decode;
 pub use module::module_name;

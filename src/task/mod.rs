@@ -4,6 +4,7 @@ mod building;
 mod metric;
 mod reader;
 pub mod resources;
+pub mod runtime;
 pub mod view;
 
 use anyhow::Result;

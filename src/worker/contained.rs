@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 use tar::{Builder, EntryType, Header};
 
 use super::process::{self, Layout, Process, is_in_tree};
-use super::{Host, embedded, folder, protocol};
+use super::{Host, World, embedded, folder, protocol};
 use crate::error::failure;
 use crate::exec::docker::{Container, Plan};
 use crate::subject::{Image, Subject};
@@ -28,12 +28,13 @@ struct Contained {
     root: PathBuf,
 }
 
-pub fn start(host: &Host, image: &Image) -> Result<Box<dyn Process>> {
+pub fn start(host: &Host, image: &Image, world: World) -> Result<Box<dyn Process>> {
     let layout = Layout {
         own: OWN.into(),
         root: image.root.clone(),
         temporary: "/tmp".into(),
         shared_memory: "/dev/shm".into(),
+        world,
     };
     let [python, root] = [&host.subject.environment.python, &image.root].map(|path| path.to_string_lossy());
     let start = format!("{OWN}/{}/{}", folder::DRIVER, embedded::START);

@@ -7,32 +7,32 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::embedded;
 use super::process::is_behind_link;
+use super::{World, embedded};
 use crate::folders::remove;
 use crate::subject::{Subject, cache_folder};
 
 pub const DRIVER: &str = "driver";
 pub const EXCHANGE: &str = "exchange";
 pub const BYTECODE: &str = "bytecode";
-/// The tree lies inside this folder under the project's own name, by which some tests import it.
-pub const TREE: &str = "tree";
 pub const HOME: &str = "home";
 pub const TEMPORARY: &str = "tmp";
 pub const SHARED_MEMORY: &str = "shm";
 
 pub struct Folder {
     pub path: PathBuf,
+    /// The tree lies inside this folder under the project's own name, by which some tests import it.
+    tree: String,
     /// Tells other commands that the folder is in use. The kernel releases it however this process ends.
     _lock: File,
 }
 
 impl Folder {
-    pub fn create(subject: &Subject) -> Result<Self> {
+    pub fn create(subject: &Subject, world: World) -> Result<Self> {
         let all = cache_folder()?.join("workers");
         let make = || -> io::Result<Self> {
-            let folder = Self::claim(&all)?;
-            for name in [EXCHANGE, BYTECODE, TREE, HOME, TEMPORARY, SHARED_MEMORY] {
+            let folder = Self::claim(&all, world.tree_folder())?;
+            for name in [EXCHANGE, BYTECODE, &folder.tree, HOME, TEMPORARY, SHARED_MEMORY] {
                 fs::create_dir(folder.path.join(name))?;
             }
             for (name, content) in embedded::FILES {
@@ -40,14 +40,14 @@ impl Folder {
                 fs::create_dir_all(path.parent().unwrap_or(&folder.path))?;
                 fs::write(path, content)?;
             }
-            copy(&subject.tree.root, &folder.path.join(TREE).join(&subject.name))?;
+            copy(&subject.tree.root, &folder.path.join(&folder.tree).join(&subject.name))?;
             Ok(folder)
         };
         make().with_context(|| format!("cannot copy the project to {}", all.display()))
     }
 
     /// Makes an empty folder in `all`, and removes those that killed commands left there.
-    fn claim(all: &Path) -> io::Result<Self> {
+    fn claim(all: &Path, tree: String) -> io::Result<Self> {
         fs::create_dir_all(all)?;
         let turn = File::open(all)?;
         turn.lock()?;
@@ -59,12 +59,12 @@ impl Folder {
         let path = tempfile::tempdir_in(all)?.keep();
         let lock = File::open(&path)?;
         lock.lock()?;
-        Ok(Self { path, _lock: lock })
+        Ok(Self { path, tree, _lock: lock })
     }
 
     /// Puts back paths of the tree that a test has changed. Parents come before what they hold.
     pub fn restore(&self, subject: &Subject, paths: &[&Path]) -> Result<()> {
-        let root = self.path.join(TREE).join(&subject.name);
+        let root = self.path.join(&self.tree).join(&subject.name);
         // A link that a test has made must not lead out of the copy.
         for path in paths.iter().filter(|path| !is_behind_link(&root, path)) {
             let target = root.join(path);

@@ -11,7 +11,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::folder::{self, Folder};
 use super::process::{self, Layout, Process};
-use super::{Host, embedded, protocol};
+use super::{Host, World, embedded, protocol};
 use crate::exec::sandbox::{self, Policy, Sandbox};
 use crate::exec::wait_readable;
 use crate::subject::Subject;
@@ -25,19 +25,20 @@ struct Local {
     stderr: File,
 }
 
-pub fn start(host: &Host, sandbox: &Sandbox) -> Result<Box<dyn Process>> {
+pub fn start(host: &Host, sandbox: &Sandbox, world: World) -> Result<Box<dyn Process>> {
     let (subject, environment) = (host.subject, &host.subject.environment);
-    let folder = Folder::create(subject)?;
+    let folder = Folder::create(subject, world)?;
     let libraries = std::env::var_os(LIBRARIES);
     let folders = libraries.iter().flat_map(std::env::split_paths).filter(|path| path.is_absolute());
     let read = environment.read.iter().chain(&host.options.read).cloned().chain(folders).collect();
     let policy = Policy { scratch: folder.path.clone(), read, ports: host.options.ports.clone() };
     let own = sandbox.scratch_inside(&policy);
     let layout = Layout {
-        root: own.join(folder::TREE).join(&subject.name),
+        root: own.join(world.tree_folder()).join(&subject.name),
         temporary: own.join(folder::TEMPORARY),
         shared_memory: own.join(folder::SHARED_MEMORY),
         own,
+        world,
     };
     let start = [layout.own.join(folder::DRIVER).join(embedded::START).into()];
     let inherited = libraries.map(|value| (LIBRARIES.into(), value)).into_iter().collect();

@@ -6,6 +6,7 @@ mod folder;
 mod local;
 mod process;
 mod protocol;
+mod world;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -19,6 +20,7 @@ use serde::de::DeserializeOwned;
 use process::Process;
 pub use protocol::{CodeName, Collection, Ending, Instrument, Observed, Outcome, RunRequest, Site};
 use protocol::{Request, RunReply, Stray};
+pub use world::World;
 
 use crate::digest::Digest;
 use crate::error::{failure, fatal, says_disk_is_full, usage};
@@ -111,19 +113,24 @@ impl<'a> Host<'a> {
 
     /// A worker, whose process starts when it is first needed.
     pub fn worker(&self) -> Worker<'_> {
-        Worker { host: self, process: None }
+        self.worker_in(World::USUAL)
     }
 
-    fn start(&self) -> Result<Box<dyn Process>> {
+    pub fn worker_in(&self, world: World) -> Worker<'_> {
+        Worker { host: self, world, process: None }
+    }
+
+    fn start(&self, world: World) -> Result<Box<dyn Process>> {
         match &self.sandbox {
-            Isolation::Local(sandbox) => local::start(self, sandbox),
-            Isolation::Container(image) => contained::start(self, image),
+            Isolation::Local(sandbox) => local::start(self, sandbox, world),
+            Isolation::Container(image) => contained::start(self, image, world),
         }
     }
 }
 
 pub struct Worker<'a> {
     host: &'a Host<'a>,
+    world: World,
     process: Option<Box<dyn Process>>,
 }
 
@@ -133,6 +140,10 @@ pub struct Run {
     /// `None` if the test's own call never began, or never ended.
     pub observed: Option<Observed>,
     pub doubts: Vec<String>,
+    /// The JSON of what the request's plan asked for.
+    pub journal: Option<String>,
+    /// The test's id, and which case of its function it is.
+    pub ran_as: Option<(String, usize)>,
 }
 
 impl Worker<'_> {
@@ -157,7 +168,7 @@ impl Worker<'_> {
         let limit = Duration::try_from_secs_f64(request.timeout + 2.0 * request.import_timeout + 30.0).ok();
         let Some(reply) = self.ask::<RunReply>(&Request::Run(request), limit)? else {
             let ending = Ending::new(Outcome::Crashed, "it stopped the worker");
-            return Ok(Run { ending, observed: None, doubts: Vec::new() });
+            return Ok(Run { ending, observed: None, doubts: Vec::new(), journal: None, ran_as: None });
         };
         refuse_stray(reply.stray.as_ref())?;
         let missing = || Ending::new(Outcome::Skipped, "its file does not have this test when it is imported alone");
@@ -166,7 +177,13 @@ impl Worker<'_> {
         if let Some(observed) = &mut observed {
             observed.had_children |= reply.left_processes;
         }
-        Ok(Run { ending: reply.ending.unwrap_or_else(missing), observed, doubts: reply.doubts })
+        Ok(Run {
+            ending: reply.ending.unwrap_or_else(missing),
+            observed,
+            doubts: reply.doubts,
+            journal: reply.journal,
+            ran_as: reply.ran_as,
+        })
     }
 
     /// `None` if the worker was killed on the way. The next request starts another.
@@ -175,7 +192,7 @@ impl Worker<'_> {
         struct Damage {
             damaged: Option<Vec<String>>,
         }
-        let mut process = self.process.take().map_or_else(|| self.host.start(), Ok)?;
+        let mut process = self.process.take().map_or_else(|| self.host.start(self.world), Ok)?;
         let mut reply = process.exchange(request, limit);
         if let Ok(frame) = &reply
             && let Some(paths) = serde_json::from_slice::<Damage>(frame)?.damaged

@@ -10,7 +10,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::protocol::{self, Hello, Welcome};
-use super::{Host, embedded, folder};
+use super::{Host, World, embedded, folder};
 use crate::error::failure;
 use crate::exec::{FILE_LIMIT, MEMORY_LIMIT, PROCESS_LIMIT};
 use crate::subject::Subject;
@@ -36,6 +36,7 @@ pub struct Layout {
     pub root: PathBuf,
     pub temporary: PathBuf,
     pub shared_memory: PathBuf,
+    pub world: World,
 }
 
 impl dyn Process {
@@ -65,6 +66,8 @@ impl dyn Process {
             memory_limit: MEMORY_LIMIT,
             process_limit: PROCESS_LIMIT,
             file_limit: FILE_LIMIT,
+            world: layout.world.0,
+            clock_shift: layout.world.clock_shift(),
         };
         let python = environment.python.display();
         let welcome = match self.exchange(&hello, Some(START_LIMIT)) {
@@ -111,7 +114,7 @@ pub fn variables(
         ("TMPDIR", layout.temporary.clone().into()),
         ("USER", "tester".into()),
         ("LANG", "C.UTF-8".into()),
-        ("PYTHONHASHSEED", "0".into()),
+        ("PYTHONHASHSEED", layout.world.0.to_string().into()),
         // A pool of native threads makes timings depend on the other jobs, and forbids forking.
         ("OMP_NUM_THREADS", "1".into()),
         ("OPENBLAS_NUM_THREADS", "1".into()),

@@ -44,6 +44,9 @@ pub struct Hello<'a> {
     pub memory_limit: u64,
     pub process_limit: u32,
     pub file_limit: u64,
+    pub world: u32,
+    /// Seconds by which the wall clock is moved.
+    pub clock_shift: i64,
 }
 
 #[derive(Deserialize)]
@@ -80,6 +83,10 @@ pub struct RunRequest<'a> {
     pub foreign: &'a [CodeName],
     pub timeout: f64,
     pub import_timeout: f64,
+    /// What to write into a journal.
+    pub plan: Option<&'a serde_json::Value>,
+    /// Runs this case of the test's function, counted from 0, whatever its id has become.
+    pub case: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -135,6 +142,12 @@ pub struct Ending {
 impl Ending {
     pub fn new(outcome: Outcome, message: impl Into<String>) -> Self {
         Self { outcome, exception_type: None, failure_line: None, message: message.into() }
+    }
+
+    /// Whether two runs ended in the same way, whatever their messages.
+    pub fn is_like(&self, other: &Self) -> bool {
+        (self.outcome, &self.exception_type, self.failure_line)
+            == (other.outcome, &other.exception_type, other.failure_line)
     }
 
     /// The exception and its message, or else the reason.
@@ -193,6 +206,8 @@ pub struct RunReply {
     /// What the test does that the probe may misread. Only an untimed run with no instrument looks for it.
     #[serde(default)]
     pub doubts: Vec<String>,
+    pub journal: Option<String>,
+    pub ran_as: Option<(String, usize)>,
     pub stray: Option<Stray>,
 }
 

@@ -1,0 +1,323 @@
+"""Puts calls of the journal's hooks into functions. Every line keeps its number, and every scope its variables.
+
+A function is left alone, or followed (its start and its visits), or watched (all that the journal knows).
+"""
+
+import ast
+from typing import Any, Dict, List, Optional, Set
+
+from ..settings import Json
+
+# The journal's name among the built-ins. Python does not mangle a name of this form.
+HOOKS = "__foretrace__"
+
+Body = List[ast.stmt]
+
+
+class Scope:
+    def __init__(self, prefix: str, is_followed: bool = False, watch: Optional[Json] = None) -> None:
+        # What the names of functions defined here start with.
+        self.prefix = prefix
+        self.is_followed = is_followed
+        self.watch = watch
+        # The locals whose bindings are noted, and those whose reads are too.
+        self.bound: Set[str] = set(watch["locals"] if watch["flow"] else watch["histories"]) if watch else set()
+        self.used: Set[str] = set(watch["locals"]) if watch and watch["flow"] else set()
+        self.line = 0
+        # What the assignment's earlier targets have bound already.
+        self.fresh: Optional[List[str]] = None
+
+
+def _placed(node: Any, line: int) -> Any:
+    node.lineno = node.end_lineno = line
+    node.col_offset = node.end_col_offset = 0
+    return node
+
+
+def _call(line: int, hook: str, *arguments: Any) -> Any:
+    journal = _placed(ast.Name(HOOKS, ast.Load()), line)
+    nodes = [a if isinstance(a, ast.AST) else _placed(ast.Constant(a), line) for a in arguments]
+    return _placed(ast.Call(_placed(ast.Attribute(journal, hook, ast.Load()), line), nodes, []), line)  # type: ignore[arg-type]
+
+
+def _do(line: int, hook: str, *arguments: Any) -> Body:
+    return [_placed(ast.Expr(_call(line, hook, *arguments)), line)]
+
+
+def _before(line: int, hook: Any, value: Any) -> Any:
+    """`hook or value`. The hook gives `None`, and the value's truth is asked no more often than it was."""
+    return _placed(ast.BoolOp(ast.Or(), [hook, value]), line)
+
+
+def _load(line: int, name: str) -> Any:
+    return _placed(ast.Name(name, ast.Load()), line)
+
+
+def _finally(line: int, body: Body, final: Body) -> Body:
+    return [_placed(ast.Try(body, [], [], final), line)]
+
+
+def _guarded(line: int, body: Body, event: str) -> Body:
+    noting = _do(line, "exception", event) + [_placed(ast.Raise(None, None), line)]
+    return [_placed(ast.Try(body, [_placed(ast.ExceptHandler(None, None, noting), line)], [], []), line)]
+
+
+def _first_line(node: Any) -> int:
+    line: int = min([node.lineno] + [decorator.lineno for decorator in getattr(node, "decorator_list", [])])
+    return line
+
+
+def _is_docstring(node: ast.stmt) -> bool:
+    fields = vars(node.value) if isinstance(node, ast.Expr) else {}
+    return isinstance(fields.get("value", fields.get("s")), str)
+
+
+def _stored(target: Any) -> List[str]:
+    """The names that a target or a pattern binds."""
+    if isinstance(target, ast.Name):
+        return [target.id]
+    if isinstance(target, (ast.Tuple, ast.List, ast.Starred)):
+        return [name for inner in ast.iter_child_nodes(target) for name in _stored(inner)]
+    captures = (getattr(node, field, None) for node in ast.walk(target) for field in ("name", "rest"))
+    return [name for name in captures if name] if type(target).__name__.startswith("Match") else []
+
+
+class Rewriter(ast.NodeTransformer):
+    def __init__(self, file: int, follows_all: bool, watches: Dict[int, Json]) -> None:
+        self.file = file
+        self.follows_all = follows_all
+        self.watches = watches
+        self.scope = Scope("")
+
+    def all(self, nodes: List[Any]) -> List[Any]:
+        return [node and self.visit(node) for node in nodes]
+
+    def body(self, statements: Body) -> Body:
+        rewritten: Body = []
+        for statement in statements:
+            line = self.scope.line = _first_line(statement)
+            is_visited = self.scope.is_followed and not type(statement).__name__.startswith(("Try", "While"))
+            result = self.visit(statement)
+            rewritten += _do(line, "visit", line) if is_visited else []
+            rewritten += result if isinstance(result, list) else [result]
+        return rewritten
+
+    def marks(self, name: str, line: int) -> Body:
+        return _do(line, "mark", name, line) if self.scope.watch else []
+
+    def bindings(self, line: int, names: List[str]) -> Body:
+        noted = [name for name in dict.fromkeys(names) if name in self.scope.bound]
+        return [statement for name in noted for statement in _do(line, "bound", line, name, _load(line, name))]
+
+    def within(self, scope: Scope, rewrite: Any, node: Any) -> Any:
+        outer, self.scope = self.scope, scope
+        result = rewrite(node)
+        self.scope = outer
+        return result
+
+    def visit_Module(self, node: ast.Module) -> Any:
+        node.body = self.body(node.body)
+        return node
+
+    def visit_arguments(self, node: ast.arguments) -> Any:
+        node.defaults, node.kw_defaults = self.all(node.defaults), self.all(node.kw_defaults)
+        return node
+
+    def visit_FunctionDef(self, node: Any) -> Any:
+        line, name = self.scope.line, self.scope.prefix + node.name
+        node.decorator_list = self.all(node.decorator_list)
+        self.visit(node.args)
+        index = next((i for i, w in self.watches.items() if w["header"][0] <= line <= w["header"][1]), None)
+        watch = None if index is None else self.watches[index]
+        start = int(_is_docstring(node.body[0]))
+        scope = Scope(name + ".", self.follows_all or watch is not None, watch)
+        body = self.within(scope, self.body, node.body[start:])
+        key = "{} {}".format(self.file, name)
+        if watch is not None:
+            names = tuple(watch["parameters"])
+            values = [_load(line, parameter) for parameter in names]
+            body = _guarded(line, body + _do(line, "returning", None), "escaped")
+            entry = _do(line, "enter_watched", key, index, watch["header"][1], names, *values)
+            body = entry + _finally(line, body, _do(line, "leave"))
+        elif self.follows_all:
+            body = _do(line, "enter", key) + body
+        node.body = node.body[:start] + body
+        return [node] + self.bindings(line, [node.name])
+
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+    def visit_Lambda(self, node: ast.Lambda) -> Any:
+        self.visit(node.args)
+        name = self.scope.prefix + "<lambda>"
+        node.body = self.within(Scope(name + "."), self.visit, node.body)
+        if self.follows_all:
+            node.body = _before(node.lineno, _call(node.lineno, "enter", "{} {}".format(self.file, name)), node.body)
+        return node
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> Any:
+        line = self.scope.line
+        node.decorator_list, node.bases, node.keywords = map(self.all, [node.decorator_list, node.bases, node.keywords])
+        node.body = self.within(Scope(self.scope.prefix + node.name + "."), self.body, node.body)
+        return [node] + self.bindings(line, [node.name])
+
+    def test(self, test: ast.expr, line: int) -> Any:
+        test, replaced = self.visit(test), self.scope.watch and self.scope.watch["replaced"]
+        if not replaced or not replaced["lines"][0] <= line <= replaced["lines"][1]:
+            return test
+        other = ast.parse("(" + replaced["text"] + "\n)", mode="eval").body
+        for node in ast.walk(other):
+            _placed(node, line)
+        # The old condition stays where it never runs, so that the function keeps its closure.
+        return _placed(ast.IfExp(_placed(ast.Constant(1), line), other, test), line)
+
+    def visit_If(self, node: ast.If) -> Any:
+        line = self.scope.line
+        node.test = self.test(node.test, line)
+        node.body = self.marks("true", line) + self.body(node.body)
+        node.orelse = self.marks("false", line) + self.body(node.orelse)
+        return node
+
+    def loop(self, node: Any, line: int, bindings: Body) -> Body:
+        body = self.body(node.body)
+        if self.scope.watch:
+            body = self.marks("true", line) + bindings + _finally(line, body, self.marks("iterated", line))
+        node.body, node.orelse = body, self.marks("false", line) + self.body(node.orelse)
+        return self.marks("loop", line) + [node] + self.marks("after", line)
+
+    def visit_While(self, node: ast.While) -> Any:
+        line = self.scope.line
+        node.test = self.test(node.test, line)
+        if self.scope.is_followed:
+            node.test = _before(line, _call(line, "visit", line), node.test)
+        return self.loop(node, line, [])
+
+    def visit_For(self, node: Any) -> Any:
+        line = self.scope.line
+        node.iter = self.visit(node.iter)
+        if self.scope.is_followed:
+            node.iter = _call(line, "fetching" if isinstance(node, ast.For) else "Awaiting", line, node.iter)
+        return self.loop(node, line, self.targets(line, [node.target]))
+
+    visit_AsyncFor = visit_For
+
+    def visit_With(self, node: Any) -> Any:
+        line = self.scope.line
+        bindings = []
+        for item in node.items:
+            item.context_expr = self.visit(item.context_expr)
+            bindings.append(self.targets(line, [item.optional_vars] if item.optional_vars else []))
+        node.body = self.body(node.body)
+        if not self.scope.watch:
+            return node
+        # One statement an item, so that an exception is seen before any of them can swallow it.
+        body = node.body
+        for item, noted in reversed(list(zip(node.items, bindings))):
+            inside = _guarded(line, noted + body, "raised")
+            inside[0].finalbody = _do(line, "at", line)  # type: ignore[attr-defined]
+            body = [_placed(type(node)(items=[item], body=inside), line)]
+        return body
+
+    visit_AsyncWith = visit_With
+
+    def visit_Try(self, node: Any) -> Any:
+        line = self.scope.line
+        node.body = self.body(node.body)
+        for handler in node.handlers:
+            at = self.scope.line = handler.lineno
+            handler.type = handler.type and self.visit(handler.type)
+            handler.body = self.body(handler.body)
+            if self.scope.watch:
+                handler.type = handler.type and _before(at, _call(at, "at", at), handler.type)
+                handler.body = _do(at, "exception", "caught") + self.bindings(at, [handler.name]) + handler.body
+        node.orelse, node.finalbody = self.body(node.orelse), self.body(node.finalbody)
+        if not self.scope.watch:
+            return node
+        node.body = _guarded(line, node.body, "raised")
+        if not node.handlers or not node.finalbody:
+            return node
+        final, node.finalbody = node.finalbody, []
+        outer = _guarded(line, [node], "raised")
+        outer[0].finalbody = final  # type: ignore[attr-defined]
+        return outer
+
+    visit_TryStar = visit_Try
+
+    def visit_Match(self, node: Any) -> Any:
+        node.subject = self.visit(node.subject)
+        for case in node.cases:
+            line = self.scope.line = case.pattern.lineno
+            noted = self.bindings(line, _stored(case.pattern))
+            case.guard = case.guard and self.visit(case.guard)
+            if case.guard and self.scope.watch:
+                hooks = [vars(statement)["value"] for statement in _do(line, "at", line) + noted]
+                first = _placed(ast.Tuple(hooks, ast.Load()), line)
+                case.guard, noted = _placed(ast.BoolOp(ast.And(), [first, case.guard]), line), []
+            case.body = noted + self.body(case.body)
+        return node
+
+    def visit_Return(self, node: ast.Return) -> Any:
+        line = self.scope.line
+        node.value = node.value and self.visit(node.value)
+        if self.scope.watch and node.value:
+            node.value = _call(line, "returning", node.value)
+        return _do(line, "returning", None) + [node] if self.scope.watch and not node.value else node
+
+    def targets(self, line: int, targets: List[Any]) -> Body:
+        """Rewrites the reads inside targets, and gives what notes their bindings."""
+        self.scope.fresh = []
+        self.all(targets)
+        self.scope.fresh = None
+        return self.bindings(line, [name for target in targets for name in _stored(target)])
+
+    def visit_Assign(self, node: ast.Assign) -> Any:
+        node.value = self.visit(node.value)
+        return [node] + self.targets(self.scope.line, node.targets)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> Any:
+        node.value = node.value and self.visit(node.value)
+        noted = self.targets(self.scope.line, [node.target])
+        return [node] + noted if node.value else node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> Any:
+        line, names = self.scope.line, _stored(node.target)
+        node.value = self.visit(node.value)
+        uses = [_do(line, "use", line, name, _load(line, name))[0] for name in names if name in self.scope.used]
+        return uses + [node] + self.targets(line, [node.target])
+
+    def visit_Import(self, node: Any) -> Any:
+        names = [alias.asname or alias.name.partition(".")[0] for alias in node.names]
+        return [node] + self.bindings(self.scope.line, names)
+
+    visit_ImportFrom = visit_Import
+
+    def visit_TypeAlias(self, node: Any) -> Any:
+        return [node] + self.bindings(self.scope.line, [node.name.id])
+
+    def visit_NamedExpr(self, node: Any) -> Any:
+        line, name = self.scope.line, node.target.id
+        node.value = self.visit(node.value)
+        return _call(line, "bound", line, name, node) if name in self.scope.bound else node
+
+    def visit_Name(self, node: ast.Name) -> Any:
+        line, fresh = self.scope.line, self.scope.fresh
+        if isinstance(node.ctx, ast.Store) and fresh is not None:
+            fresh.append(node.id)
+        if not isinstance(node.ctx, ast.Load) or node.id not in self.scope.used:
+            return node
+        return _call(line, "use", line, node.id, node, line if fresh and node.id in fresh else 0)
+
+    def visit_Constant(self, node: ast.Constant) -> Any:
+        return node
+
+    def visit_ListComp(self, node: Any) -> Any:
+        """Only the first iterable is evaluated outside the comprehension, whose own variables hide the function's."""
+        first, used = node.generators[0], self.scope.used
+        iterable, first.iter = self.visit(first.iter), None
+        self.scope.used = used - {name for generator in node.generators for name in _stored(generator.target)}
+        self.generic_visit(node)
+        self.scope.used, first.iter = used, iterable
+        if isinstance(node, ast.GeneratorExp) and self.scope.bound:
+            return _call(self.scope.line, "adopt", node)
+        return node
+
+    visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp

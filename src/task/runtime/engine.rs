@@ -1,0 +1,228 @@
+//! Answers questions by running their tests, and keeps only the answers that follow from the code alone.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::answer::{Answered, Unanswered, all_calls, unanswered, visits};
+use super::compare::form;
+use super::kind::Kind;
+use super::question::Asked;
+use crate::record::journal::{Journal, Observation, Observer, Occasion, Plan, Replacement, WORLDS, Watch, Watched};
+use crate::record::{Edits, Lines, Outcome, Session};
+use crate::worker::{Ending, World};
+
+/// An observed run may take this many times the timeout.
+const ALLOWANCE: f64 = 5.0;
+/// Changed code may never end. It gets this many seconds, and this many times what the test took.
+const PATIENCE: (f64, f64) = (5.0, 20.0);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    pub most_events: usize,
+    /// In characters.
+    pub longest_value: usize,
+}
+
+/// What is known of a test before it is observed.
+#[derive(Clone)]
+pub struct Trial {
+    /// How it ends unobserved. Without this it may end in any way, but must end soon.
+    pub ending: Option<Ending>,
+    pub seconds: f64,
+    /// What ran, or why that cannot be known.
+    pub lines: Result<Lines, String>,
+    /// Set where edits may have changed the test's id.
+    pub case: Option<usize>,
+}
+
+/// By the test's id.
+pub type Trials = BTreeMap<String, Trial>;
+
+/// A journal, with the function of each of its watches as a file and a line.
+pub struct Recorded {
+    journal: Journal,
+    watches: Vec<(usize, u32)>,
+    /// The test's id, and which case of its function it is.
+    pub ran_as: (String, usize),
+}
+
+impl Recorded {
+    pub fn of(&self, asked: &Asked) -> Option<&Watched> {
+        let key = (asked.target.index, asked.target.function.def_line);
+        self.journal.watched.get(self.watches.iter().position(|watch| *watch == key)?)
+    }
+}
+
+/// By the test's id.
+pub type Recordings = BTreeMap<String, Answered<Recorded>>;
+
+/// Runs tests on one state of the code.
+pub struct Engine<'e, 'a> {
+    pub observer: &'e mut Observer<'a>,
+    pub edits: &'e Edits,
+    pub limits: Limits,
+}
+
+impl Engine<'_, '_> {
+    /// Runs a test unobserved. The error is the ending of one whose own call does not run to an end.
+    pub fn trial(&mut self, test: &str) -> Result<Result<Trial, Ending>> {
+        let lab = self.observer.lab;
+        let mut session = Session::new(lab, self.observer.usual_worker(), test, self.edits);
+        let first = session.first_run()?;
+        if !first.has_window || !has_ended(&first.ending) {
+            return Ok(Err(first.ending));
+        }
+        Ok(Ok(Trial { lines: session.lines(&first)?, seconds: first.seconds, ending: Some(first.ending), case: None }))
+    }
+
+    /// The answers that are the same in every world.
+    pub fn answers(&mut self, asked: &[Asked], trials: &Trials) -> Result<Vec<Answered>> {
+        let mut answers = self.answers_in(World::USUAL, &Vec::from_iter(asked), trials)?.0;
+        for world in &WORLDS[1..] {
+            let standing = asked.iter().zip(&mut answers).filter(|(_, answer)| answer.is_ok());
+            let (asked, answers): (Vec<&Asked>, Vec<_>) = standing.unzip();
+            let others = self.answers_in(*world, &asked, trials)?.0;
+            for ((asked, answer), other) in asked.into_iter().zip(answers).zip(others) {
+                if let Some(refusal) = answer.as_ref().ok().and_then(|usual| disagreement(asked, usual, other)) {
+                    *answer = Err(refusal);
+                }
+            }
+        }
+        Ok(answers)
+    }
+
+    /// One run of each test serves all the questions about it.
+    pub fn answers_in(
+        &mut self,
+        world: World,
+        asked: &[&Asked],
+        trials: &Trials,
+    ) -> Result<(Vec<Answered>, Recordings)> {
+        let mut recordings = Recordings::new();
+        for (test, trial) in trials {
+            let about: Vec<&Asked> =
+                asked.iter().copied().filter(|asked| asked.question.tests.contains(test)).collect();
+            if !about.is_empty() {
+                let follows = about.iter().any(|asked| asked.question.kind.follows_callees());
+                recordings.insert(test.clone(), self.record(world, (test, trial), watches(&about), follows)?);
+            }
+        }
+        let mut answers = Vec::new();
+        for asked in asked {
+            answers.push(match answer_from(asked, &recordings) {
+                Ok(before) if asked.question.kind == Kind::WhatIf => self.lost_lines(world, asked, trials, before)?,
+                answer => answer,
+            });
+        }
+        Ok((answers, recordings))
+    }
+
+    /// Those of the lines `before` that no test visits with the question's condition.
+    fn lost_lines(&mut self, world: World, asked: &Asked, trials: &Trials, before: Value) -> Result<Answered> {
+        let mut lost: BTreeSet<u32> = serde_json::from_value(before)?;
+        for (test, trial) in trials.iter().filter(|(test, _)| asked.question.tests.contains(test)) {
+            let text = asked.question.details.expr.clone().unwrap_or_default();
+            let mut watch = asked.target.watch();
+            (watch.calls, watch.replaced) = (None, Some(Replacement { lines: asked.span(), text }));
+            match self.record(world, (test, &Trial { ending: None, ..trial.clone() }), vec![watch], false)? {
+                Ok(recorded) => {
+                    let seen = Vec::from_iter(recorded.of(asked).map(|watched| (test.as_str(), watched)));
+                    all_calls(&seen).flat_map(visits).for_each(|line| _ = lost.remove(&line));
+                }
+                Err(Unanswered { message, .. }) => {
+                    return Ok(unanswered(format!("with that condition, {message}"), "Try another condition."));
+                }
+            }
+        }
+        Ok(Ok(lost.into_iter().collect()))
+    }
+
+    pub fn record(
+        &mut self,
+        world: World,
+        (test, trial): (&str, &Trial),
+        watches: Vec<Watch>,
+        follows_callees: bool,
+    ) -> Result<Answered<Recorded>> {
+        let host = self.observer.lab.host;
+        let callees = match &trial.lines {
+            _ if !follows_callees => Vec::new(),
+            Ok(lines) => {
+                let paths = lines.ran.iter().chain(&lines.ran_in_fixtures).map(|place| place.path.as_str());
+                BTreeSet::from_iter(paths).iter().filter_map(|path| host.sources.binary_search(path).ok()).collect()
+            }
+            Err(_) => (0..host.sources.len()).collect(),
+        };
+        let Limits { most_events, longest_value } = self.limits;
+        let plan = Plan { watches, callees, most_events, longest_value };
+        let most = host.options.timeout * ALLOWANCE;
+        let seconds = if trial.ending.is_some() { most } else { most.min(PATIENCE.0 + PATIENCE.1 * trial.seconds) };
+        let occasion = Occasion { test, case: trial.case, edits: self.edits, seconds };
+        let Observation { ending, journal, ran_as } = self.observer.observe(world, occasion, &plan)?;
+        let Some((journal, ran_as)) = journal.zip(ran_as).filter(|_| has_ended(&ending)) else {
+            return Ok(unanswered(format!("{test} does not run to its end: {}", ending.summary()), OTHER_TEST));
+        };
+        if journal.is_full {
+            let message = format!("{test} takes more than {most_events} steps that would have to be written down");
+            return Ok(unanswered(message, "Ask about one call, or name a shorter test."));
+        }
+        if let Some(doubt) = journal.doubts.first() {
+            return Ok(unanswered(format!("{test} cannot be observed: {doubt}"), OTHER_TEST));
+        }
+        if let Some(usual) = trial.ending.as_ref().filter(|usual| !usual.is_like(&ending)) {
+            let message =
+                format!("{test} ends differently when it is observed: {} became {}", usual.summary(), ending.summary());
+            return Ok(unanswered(message, OTHER_TEST));
+        }
+        Ok(Ok(Recorded { journal, watches: plan.watches.iter().map(|w| (w.file, w.header.1)).collect(), ran_as }))
+    }
+}
+
+const OTHER_TEST: &str = "Name another test.";
+
+fn has_ended(ending: &Ending) -> bool {
+    ending.outcome == Outcome::Passed || ending.outcome.fails()
+}
+
+/// One watch for each function that is asked about.
+fn watches(asked: &[&Asked]) -> Vec<Watch> {
+    let mut watches = BTreeMap::new();
+    for asked in asked {
+        asked.add_to(watches.entry(&asked.target.name).or_insert_with(|| asked.target.watch()));
+    }
+    watches.into_values().collect()
+}
+
+/// The answer in recordings that hold all that the question needs.
+pub fn answer_from(asked: &Asked, recordings: &Recordings) -> Answered {
+    let mut seen = Vec::new();
+    for recorded in asked.question.tests.iter().filter_map(|test| recordings.get(test)) {
+        let recorded = recorded.as_ref().map_err(Clone::clone)?;
+        if let Some(doubt) = recorded.journal.callee_doubts.first().filter(|_| asked.question.kind.follows_callees()) {
+            return unanswered(format!("calls cannot be followed: {doubt}"), "Ask about the function's own lines.");
+        }
+        seen.extend(recorded.of(asked).map(|watched| (recorded.ran_as.0.as_str(), watched)));
+    }
+    asked.answer(&seen)
+}
+
+fn disagreement(asked: &Asked, usual: &Value, other: Answered) -> Option<Unanswered> {
+    let kind = asked.question.kind;
+    let short = |answer: &Value| {
+        let text = answer.to_string();
+        text.char_indices().nth(100).map_or(text.clone(), |(end, _)| format!("{}...", &text[..end]))
+    };
+    let there = match other {
+        Ok(other) if other == *usual || form(kind, &other) == form(kind, usual) => return None,
+        Ok(other) => format!("it is {} instead of {}", short(&other), short(usual)),
+        Err(why) => why.message,
+    };
+    Some(Unanswered {
+        message: format!(
+            "the answer does not follow from the code: with another hash seed, random seed, folder and clock, {there}"
+        ),
+        hint: "Ask about something that depends on none of these.".into(),
+    })
+}

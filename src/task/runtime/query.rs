@@ -1,0 +1,72 @@
+//! Answers one question of the user's.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use serde_json::Value;
+
+use super::answer::Unanswered;
+use super::engine::{Engine, Limits, Trials};
+use super::question::{Asked, Question, Target};
+use crate::error::{failure, usage};
+use crate::event::{Event, Notify};
+use crate::record::journal::Observer;
+use crate::record::{Edits, Lab, MISSING_PIECES, Place, file_of};
+
+const LIMITS: Limits = Limits { most_events: 2_000_000, longest_value: 100_000 };
+
+/// The question's tests may be any selectors, and its details are complete.
+pub fn query(lab: &Lab, mut question: Question, notify: Notify) -> Result<Value> {
+    let target = Target::named(lab, &question.function)?;
+    let mut observer = Observer::new(lab);
+    Asked { question: question.clone(), target: target.clone() }.check()?;
+    notify(Event::Step("Listing the tests".into()));
+    let found = lab.discover(observer.usual_worker(), &question.tests)?;
+    if let Some((name, ending)) = found.unimportable.first() {
+        return Err(failure(format!("{name} cannot be imported: {}", ending.summary()), MISSING_PIECES));
+    }
+    if let [first, _, ..] = &found.tests[..]
+        && !question.kind.spans_tests()
+    {
+        let message =
+            format!("--kind {} is about one test, and --test names {}", question.kind.name(), found.tests.len());
+        return Err(usage(message, format!("Name one, such as {first}.")));
+    }
+    notify(Event::Step("Observing".into()));
+    let mut engine = Engine { observer: &mut observer, edits: &Edits::default(), limits: LIMITS };
+    let mut trials = Trials::new();
+    for test in &found.tests {
+        match engine.trial(test)? {
+            Ok(trial) => _ = trials.insert(test.clone(), trial),
+            Err(ending) if found.tests.len() > 1 && ending.outcome == crate::record::Outcome::Skipped => {
+                notify(Event::Warning(format!("{test} is skipped")));
+            }
+            Err(ending) => {
+                return Err(failure(
+                    format!("{test} does not run to its end: {}", ending.summary()),
+                    "Name another test.",
+                ));
+            }
+        }
+    }
+    question.tests = trials.keys().cloned().collect();
+    let asked = Asked { question, target };
+    match engine.answers(std::slice::from_ref(&asked), &trials)?.remove(0) {
+        Ok(answer) => Ok(answer),
+        Err(Unanswered { message, hint }) if hint.is_empty() => Err(failure(message, nearest_called(&asked, &trials))),
+        Err(Unanswered { message, hint }) => Err(failure(message, hint)),
+    }
+}
+
+fn nearest_called(asked: &Asked, trials: &Trials) -> String {
+    let ran = trials.iter().filter_map(|(test, trial)| Some((test, trial.lines.as_ref().ok()?)));
+    let places = ran.flat_map(|(test, lines)| lines.ran.iter().filter(move |place| place.path != file_of(test)));
+    let called: BTreeSet<String> =
+        places.filter(|place| !place.method.ends_with('>')).map(Place::method_name).collect();
+    match called.iter().min_by_key(|name| strsim::levenshtein(name, &asked.target.name)) {
+        Some(nearest) => {
+            format!("Only the test's own call counts, without its fixtures. The nearest that runs is {nearest}.")
+        }
+        None => "Only the test's own call counts, without its fixtures. Name another test.".into(),
+    }
+}

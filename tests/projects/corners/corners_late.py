@@ -1,0 +1,3 @@
+def half(number):
+    number //= 2
+    return number

@@ -1,0 +1,94 @@
+//! `foretrace query`
+
+use serde_json::Value;
+
+use crate::common::{Desk, Output, project, pythons};
+
+/// A project's `cases.jsonl`: the arguments of a query, and its answer or the words of its refusal.
+fn cases(name: &str) -> Vec<Value> {
+    let text = std::fs::read_to_string(format!("{}/cases.jsonl", project(name))).unwrap();
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[track_caller]
+fn check(desk: &Desk, name: &str, case: &Value, running: &[&str]) {
+    let mut args = vec!["query".to_owned(), project(name), "--json".into()];
+    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    for (key, value) in case.as_object().unwrap() {
+        match key.as_str() {
+            "answer" | "refused" => {}
+            "tests" => args.extend(value.as_array().unwrap().iter().map(|test| format!("--test={}", plain(test)))),
+            _ => args.push(format!("--{key}={}", plain(value))),
+        }
+    }
+    let output = Output::of(desk.command(&[]).args(args).args(running));
+    match case["refused"].as_str() {
+        Some(words) => output.assert_refused(1, words),
+        None => {
+            assert_eq!(output.code, 0, "{case} {running:?}\n{}", output.stderr);
+            assert_eq!(output.json_lines()[0]["answer"], case["answer"], "{case} {running:?}");
+        }
+    }
+}
+
+#[test]
+fn answers_hold_in_the_corners_of_the_language_and_unreadable_or_unstable_ones_are_refused() {
+    let desk = Desk::new();
+    for case in cases("corners") {
+        check(&desk, "corners", &case, &["--python", "python3", "--runner", "unittest"]);
+    }
+}
+
+/// The versions take turns, unless `FORETRACE_TEST_EVERY_PAIR` asks for each case on each of them.
+#[test]
+#[ignore = "needs the interpreters of .ci/setup"]
+fn every_kind_has_the_same_answer_on_every_python() {
+    let (desk, pythons) = (Desk::new(), pythons());
+    let every_pair = std::env::var_os("FORETRACE_TEST_EVERY_PAIR").is_some();
+    for (name, runner) in [("till", "pytest"), ("corners", "unittest")] {
+        for (turn, case) in cases(name).iter().enumerate() {
+            for (_, python) in (0..).zip(&pythons).filter(|(at, _)| every_pair || *at == turn % pythons.len()) {
+                check(&desk, name, case, &["--python", python, "--runner", runner]);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_question_that_has_no_answer_is_told_the_nearest_that_has() {
+    let (desk, corners) = (Desk::new(), project("corners"));
+    let query = |test: &str, question: &str| {
+        let test = format!("tests/test_corners.py{test}");
+        let running = ["query", &corners, "--python", "python3", "--runner", "unittest", "--test", &test, "--function"];
+        Output::of(desk.command(&running).args(question.split(' ')))
+    };
+    for (question, code, words) in [
+        ("corners.tidi --kind path", 2, "The nearest is corners.tidy."),
+        ("open --kind path", 2, "The nearest is corners.Safe.open."),
+        ("corners.tidy --kind iterations", 2, "needs --line"),
+        ("corners.tidy --kind branches --call 1", 2, "takes no --call"),
+        ("corners.tidy --kind iterations --line 14", 2, "The nearest is line 12."),
+        ("corners.tidy --kind value --line 14 --var itme", 2, "The nearest is item."),
+        ("corners.tidy --kind invariant --line 14 --expr item<", 2, "not a Python expression"),
+        ("corners.numbers --kind returns", 2, "returns a generator"),
+        ("corners.tidy --kind path --call 2", 1, "The last is call 1."),
+        ("corners.tidy --kind value --line 14 --var item --visit 9", 1, "The last is visit 4."),
+        ("corners.tidy --kind value --line 11 --var item", 1, "is not set"),
+        ("corners.head --kind path", 1, "The nearest that runs is corners.tidy."),
+    ] {
+        query("::Corners::test_tidy", question).assert_refused(code, words);
+    }
+    query("", "corners.tidy --kind path").assert_refused(2, "is about one test");
+    let never = query("::Corners::test_swallow", "corners.swallow --kind value --line 35 --var self");
+    never.assert_refused(2, "no local `self`");
+    desk.write(&[
+        ("p/m.py", "def f(n):\n    if n:\n        return 1\n    while n:\n        pass\n    return 2\n"),
+        ("p/test_m.py", "import unittest, m\nclass T(unittest.TestCase):\n    def test(self):\n        m.f(0)\n"),
+    ]);
+    let ask = |question: &str| {
+        let running = "query p --python python3 --runner unittest --test test_m.py --function m.f --kind";
+        Output::of(desk.command(&[]).args(running.split(' ')).args(question.split(' ')))
+    };
+    ask("value --line 3 --var n").assert_refused(1, "never runs in call 1\n  hint: The nearest that runs is line 2.");
+    assert_eq!(ask("branches").stdout, "2: 0 1\n4: 0 1\n");
+}

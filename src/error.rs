@@ -2,6 +2,9 @@
 
 use std::io::ErrorKind;
 
+pub const FREE_SPACE: &str = "Free some space and repeat the command, which resumes. `foretrace cache clean` empties the \
+                              cache, and FORETRACE_CACHE moves it to another disk.";
+
 /// An error with advice. `main` finds it anywhere in an error's chain.
 #[derive(Debug, Clone, thiserror::Error)]
 #[error("{message}")]
@@ -31,11 +34,24 @@ pub fn fatal(message: impl Into<String>, hint: impl Into<String>) -> anyhow::Err
 
 /// Whether the whole command must stop, where another error would cost only one instance.
 pub fn is_fatal(error: &anyhow::Error) -> bool {
+    is_full_disk(error)
+        || error.chain().any(|cause| cause.downcast_ref::<Problem>().is_some_and(|problem| problem.fatal))
+}
+
+/// The next step and the exit code. A full disk is the cause, whatever the step that met it took for the likely one.
+pub fn advice(error: &anyhow::Error) -> Option<(&str, u8)> {
+    let problem = error.downcast_ref::<Problem>();
+    if is_full_disk(error) && !problem.is_some_and(|problem| problem.fatal) {
+        return Some((FREE_SPACE, 1));
+    }
+    problem.map(|problem| (&*problem.hint, problem.exit_code))
+}
+
+fn is_full_disk(error: &anyhow::Error) -> bool {
     error.chain().any(|cause| {
         let io = cause.downcast_ref::<std::io::Error>().map(std::io::Error::kind);
         let sqlite = cause.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
-        cause.downcast_ref::<Problem>().is_some_and(|problem| problem.fatal)
-            || matches!(io, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
+        matches!(io, Some(ErrorKind::StorageFull | ErrorKind::QuotaExceeded))
             || sqlite == Some(rusqlite::ErrorCode::DiskFull)
             || says_disk_is_full(&cause.to_string())
     })

@@ -38,10 +38,10 @@ fn main() -> ExitCode {
     for cause in error.chain().skip(1) {
         cli::say(format_args!("  cause: {cause}"));
     }
-    match error.downcast_ref::<error::Problem>() {
-        Some(problem) => {
-            cli::say(format_args!("  hint: {}", problem.hint));
-            ExitCode::from(problem.exit_code)
+    match error::advice(&error) {
+        Some((hint, exit_code)) => {
+            cli::say(format_args!("  hint: {hint}"));
+            ExitCode::from(exit_code)
         }
         None => ExitCode::FAILURE,
     }

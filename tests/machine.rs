@@ -134,3 +134,32 @@ fn cleaning_takes_what_a_killed_command_left_and_nothing_that_is_not_the_caches(
     ["workers", "trees", "datasets"].iter().for_each(|name| assert_eq!(kind(&desk, name)["entries"], 0));
     assert!(others.iter().all(|path| desk.path(path).exists()));
 }
+
+/// The disk is a tmpfs that only the script sees. It grows until the build gets through, so each step meets its end.
+#[test]
+#[ignore = "needs unshare and user namespaces"]
+fn a_cache_that_fills_up_at_any_step_stops_the_build_with_one_message_and_stays_usable() {
+    let desk = Desk::new();
+    let test = "import code_, unittest\nclass T(unittest.TestCase):\n  def test_it(self):\n    assert code_.f() == 2\n";
+    let data = "x".repeat(1_500_000);
+    desk.write(&[("disk/.keep", ""), ("project/data", &data), ("project/code_.py", "def f():\n  return 1\n")]);
+    desk.write(&[("fixed.py", "def f():\n  return 2\n"), ("test_it.py", test)]);
+    let script = r#"set -e
+        commit() { git -C project add . && git -C project -c user.name=T -c user.email=t@localhost commit -qm Change; }
+        git init -q project && commit && cp fixed.py project/code_.py && cp test_it.py project && commit
+        mount -t tmpfs -o size=4k none disk
+        for size in 4k 1200k 2m 3m 100m; do
+            mount -o remount,size=$size disk
+            "$0" build project --bugs history --python python3 --runner unittest --out suite 2>$size.log && code=0 || code=$?
+            echo $size $code
+        done"#;
+    let mut command = Command::new("unshare");
+    command.args(["--map-root-user", "--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_foretrace")]);
+    let ran = Output::of(command.current_dir(desk.path("")).env("FORETRACE_CACHE", desk.path("disk/cache")));
+    assert_eq!((ran.code, ran.stdout.lines().last()), (0, Some("100m 0")), "{}{}", ran.stdout, ran.stderr);
+    for (size, code) in ran.stdout.lines().take(4).filter_map(|line| line.split_once(' ')) {
+        let stderr = fs::read_to_string(desk.path(&format!("{size}.log"))).unwrap();
+        Output { code: code.parse().unwrap(), stdout: String::new(), stderr }.assert_refused(1, "Free some space");
+    }
+    assert_eq!(desk.items("suite").len(), 2);
+}

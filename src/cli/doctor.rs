@@ -167,7 +167,9 @@ fn cache() -> Check {
     match tools::cache() {
         Ok((folder, free)) => {
             let room = free.map(|free| format!(", {} free", DecimalBytes(free))).unwrap_or_default();
-            let advice = free.filter(|free| *free < LITTLE_ROOM).map(|_| tools::FREE_SPACE.to_owned());
+            let advice = free
+                .filter(|free| *free < LITTLE_ROOM)
+                .map(|_| "An environment takes up to several hundred MB. Try `foretrace cache clean`.".into());
             Check::new("cache", vec![format!("{}{room}", folder.display())], Vec::from_iter(advice))
         }
         Err(error) => Check::failed("cache", &error),

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result};
 
 use crate::digest::Digest;
-use crate::error::{fatal, is_fatal, says_disk_is_full, usage};
+use crate::error::{FREE_SPACE, fatal, is_fatal, says_disk_is_full, usage};
 use crate::event::{Event, Notify};
 pub use crate::folders::subfolders;
 
@@ -27,8 +27,6 @@ const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 3600);
 const NEARLY_FULL: u64 = 1 << 20;
 /// Threads that only look an entry up wait for each other less than this.
 const BRIEF_WAIT: Duration = Duration::from_secs(2);
-pub const FREE_SPACE: &str =
-    "Free some space, as `foretrace cache clean` does, or set FORETRACE_CACHE to another disk.";
 const CHOOSE_ANOTHER: &str = "Set FORETRACE_CACHE to a folder that you may write to.";
 
 /// `FORETRACE_CACHE`, else `XDG_CACHE_HOME/foretrace`, else `~/.cache/foretrace`. It may not exist yet.
@@ -79,6 +77,13 @@ impl<'a> Cache<'a> {
         // Private, since it holds copies of the user's projects.
         let made = fs::DirBuilder::new().recursive(true).mode(0o700).create(folder);
         let root = made.and_then(|()| folder.canonicalize()).map_err(|error| unusable(folder, &error))?;
+        require_room(&root)?;
+        // What git and Python print goes through files there.
+        let temporary = std::env::temp_dir();
+        if is_full(&temporary) {
+            let message = format!("the disk of {} is full", temporary.display());
+            return Err(fatal(message, "Free some space there, or set TMPDIR to a folder on another disk."));
+        }
         Ok(Self { root, notify })
     }
 
@@ -139,14 +144,12 @@ impl Family {
         Ok(entry)
     }
 
-    /// Removes an entry that could not be made. Each program has its own way to fail on a full disk, and some say
-    /// nothing, since their output goes to that disk too; so the disk itself is asked.
+    /// Removes an entry that could not be made. An installer may have freed some space itself before it failed.
     fn undo(&self, folder: &Path, error: anyhow::Error) -> anyhow::Error {
-        let is_full = free_bytes(folder).is_some_and(|free| free < NEARLY_FULL)
-            || (is_fatal(&error) && says_disk_is_full(&format!("{error:#}")));
+        let root = self.folder.ancestors().nth(2).unwrap_or(folder);
+        let was_full = is_full(root) || (is_fatal(&error) && says_disk_is_full(&format!("{error:#}")));
         remove(folder);
-        let root = self.folder.ancestors().nth(2).unwrap_or(folder).display();
-        if is_full { fatal(format!("the disk of the cache at {root} is full"), FREE_SPACE) } else { error }
+        if was_full { full(root) } else { error }
     }
 
     fn tidy(&self) {
@@ -198,6 +201,19 @@ pub fn remove_unused(entry: &Path) -> bool {
 /// Does its best: what stays is tried again by the next command.
 pub fn remove(folder: &Path) {
     let _ = crate::folders::remove(folder);
+}
+
+/// Each program has its own way to fail on a full disk, and some do not say why. So the disk itself is asked.
+pub fn require_room(cache: &Path) -> Result<()> {
+    if is_full(cache) { Err(full(cache)) } else { Ok(()) }
+}
+
+fn is_full(folder: &Path) -> bool {
+    free_bytes(folder).is_some_and(|free| free < NEARLY_FULL)
+}
+
+fn full(cache: &Path) -> anyhow::Error {
+    fatal(format!("the disk of the cache at {} is full", cache.display()), FREE_SPACE)
 }
 
 /// What this user may still write to the folder's disk, unless the file system does not say.

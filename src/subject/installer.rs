@@ -10,14 +10,13 @@ use std::time::Duration;
 use anyhow::Result;
 use pep440_rs::Version;
 
-use super::cache::FREE_SPACE;
 use super::indexes::Indexes;
 use super::interpreter::Interpreter;
 use super::manifest::canonical_name;
 use super::plan::Plan;
 use super::text::{captured, last_words, pattern, without_credentials};
 use super::variables::Variables;
-use crate::error::{failure, fatal, says_disk_is_full};
+use crate::error::{FREE_SPACE, failure, fatal, says_disk_is_full};
 use crate::exec::guard;
 
 const LIMIT: Duration = Duration::from_secs(2 * 3600);

@@ -46,8 +46,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+pub use cache::cache_folder;
 use cache::{Cache, Entry};
-pub use cache::{FREE_SPACE, cache_folder};
 use editable::Imports;
 pub use history::History;
 pub use image::{Image, prepare_image};

@@ -10,11 +10,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::cache::{Cache, FREE_SPACE};
+use super::cache::Cache;
 use super::listing::{Node, digest_file};
 use super::variables::Variables;
 use super::{Subject, git, snapshot};
-use crate::error::{fatal, says_disk_is_full};
+use crate::error::{FREE_SPACE, fatal, says_disk_is_full};
 use crate::event::Notify;
 use crate::exec::guard::{self, Output};
 

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::cache::{Cache, Entry};
+use super::cache::{self, Cache, Entry};
 use super::git::{self, BARE, QUESTION_LIMIT, TRANSFER_LIMIT};
 use super::source::{Fetched, Source};
 use super::text::pattern;
@@ -19,6 +19,7 @@ pub struct Repository {
     pub commit: String,
     pub is_shallow: bool,
     view: Entry,
+    cache: PathBuf,
     variables: Variables,
     _clone: Option<Entry>,
 }
@@ -60,7 +61,8 @@ impl Repository {
         })?;
         let (objects, view) = (folder.join(ask(&["--git-path", "objects"])?), cache.temporary()?);
         let is_shallow = ask(&["--is-shallow-repository"])? == "true";
-        let repository = Self { commit, is_shallow, view, variables: variables.clone(), _clone: clone };
+        let repository =
+            Self { commit, is_shallow, view, cache: cache.root.clone(), variables: variables.clone(), _clone: clone };
         repository.borrow(&objects)?;
         if is_shallow {
             fs::copy(folder.join(ask(&["--git-path", "shallow"])?), repository.folder().join("shallow"))?;
@@ -93,9 +95,10 @@ impl Repository {
     }
 
     pub fn run(&self, command: Command) -> Result<Vec<u8>> {
-        git::printed(command, TRANSFER_LIMIT).map_err(|error| {
+        git::printed(command, TRANSFER_LIMIT).or_else(|error| {
+            cache::require_room(&self.cache)?;
             let hint = "Name the repository's URL, or a clone that was made without --filter or --depth.";
-            failure(format!("cannot read the repository:{error}"), hint)
+            Err(failure(format!("cannot read the repository:{error}"), hint))
         })
     }
 

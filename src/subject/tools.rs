@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 
-pub use super::cache::FREE_SPACE;
 use super::cache::{self, Cache, cache_folder};
 use super::discovery::find_version;
 pub use super::discovery::how_to_install;

@@ -23,11 +23,11 @@ use protocol::{Request, RunReply, Stray};
 pub use world::World;
 
 use crate::digest::Digest;
-use crate::error::{failure, fatal, says_disk_is_full, usage};
+use crate::error::{FREE_SPACE, failure, fatal, says_disk_is_full, usage};
 use crate::exec::docker;
 use crate::exec::sandbox::Sandbox;
 use crate::runner::Runner;
-use crate::subject::{FREE_SPACE, Image, Subject, Tree};
+use crate::subject::{Image, Subject, Tree};
 
 /// How the user wants tests to be run.
 #[derive(Debug, Clone)]

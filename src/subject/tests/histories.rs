@@ -217,5 +217,8 @@ fn commits_with_the_same_dependencies_share_an_environment_or_its_failure() {
         let code = "import app._version, code, helper; print(helper.VERSION, app._version.TAG)";
         assert_eq!((&*run(&base, code), read(&base, "code.py")), (expected, number.to_string()));
     }
-    assert_eq!(bases.map(|failed| refusal(failed, 1, "helper")).count(), 2);
+    assert_eq!(bases.len(), 2);
+    for failed in bases {
+        refusal(failed, 1, "helper");
+    }
 }

@@ -125,7 +125,8 @@ fn say_exclusions(summary: &Summary) {
     let mut reasons: Vec<_> = summary.excluded.values().collect();
     reasons.sort_by_key(|(count, _)| Reverse(*count));
     for (count, example) in reasons {
-        let detail: String = example.detail.lines().next().unwrap_or_default().chars().take(160).collect();
+        let detail: String =
+            example.detail.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(240).collect();
         let detail = if detail.is_empty() { detail } else { format!(" ({detail})") };
         let which = if *count > 1 { "for instance " } else { "" };
         say(format_args!("  excluded {count}: {}\n    {which}{}{detail}", example.reason, example.name));

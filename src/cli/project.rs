@@ -56,8 +56,8 @@ pub struct Options {
 
 /// A source that is ready to run.
 pub enum Opened {
-    Project(Subject, worker::Options),
-    Fixes(Fixes),
+    Project(Box<Subject>, worker::Options),
+    Fixes(Box<Fixes>),
 }
 
 impl Opened {
@@ -102,8 +102,8 @@ impl Options {
         let wanted =
             subject::Options { python: self.python.clone(), setup: self.setup.clone(), exclude: self.exclude.clone() };
         Ok(match self.fixes.open(&self.source, &wanted, &options, notify)? {
-            Some(fixes) => Opened::Fixes(fixes),
-            None => Opened::Project(subject::prepare(&self.source, &wanted, notify)?, options),
+            Some(fixes) => Opened::Fixes(Box::new(fixes)),
+            None => Opened::Project(Box::new(subject::prepare(&self.source, &wanted, notify)?), options),
         })
     }
 }

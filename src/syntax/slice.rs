@@ -19,8 +19,10 @@ pub struct SliceFile<'a> {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Docstrings {
     Whole,
-    /// Only their first and last lines stay.
+    /// Only their first and last lines stay, and longer comments go.
     Hollow,
+    /// The imports of a module go too.
+    HollowWithoutImports,
 }
 
 /// The lines to show, by file and version, so that each side's listings have at most `budget_chars` characters.
@@ -38,8 +40,8 @@ pub fn fit(
     for (index, file) in files.iter().enumerate() {
         let mut versions: Vec<_> = file.versions.iter().map(|(text, _)| Listing::new(text)).collect();
         optional.extend(hide_what_did_not_run(file, &mut versions).into_iter().map(|places| (index, places)));
-        if docstrings == Docstrings::Hollow {
-            versions.iter_mut().zip(&file.versions).for_each(|(listing, (_, outline))| listing.hollow(outline));
+        for (listing, (text, outline)) in versions.iter_mut().zip(&file.versions) {
+            listing.hide_spare(&spare_lines(text, outline, docstrings));
         }
         listings.push(versions);
     }
@@ -65,6 +67,19 @@ pub fn fit(
 
 fn shown(listings: &[Vec<Listing>]) -> Vec<Vec<Vec<LineRange>>> {
     listings.iter().map(|versions| versions.iter().map(Listing::shown).collect()).collect()
+}
+
+fn spare_lines(text: &str, outline: &Outline, docstrings: Docstrings) -> BTreeSet<u32> {
+    if docstrings == Docstrings::Whole {
+        return BTreeSet::new();
+    }
+    let says_nothing = |(number, line): &(u32, &str)| {
+        line.trim_start().chars().next().is_none_or(|first| first == '#') && outline.statement_line(*number) == *number
+    };
+    let comments = (1..).zip(text.split_terminator('\n')).filter(says_nothing).map(|(number, _)| number);
+    let imports = outline.imports.iter().filter(|_| docstrings == Docstrings::HollowWithoutImports);
+    let insides = outline.docstrings.iter().flat_map(|&(first, last)| first + 1..last);
+    comments.chain(insides).chain(imports.flat_map(|&(first, last)| first..=last)).collect()
 }
 
 /// For each version, the lines of the functions that share a name.
@@ -174,11 +189,14 @@ impl Listing {
         self.add_gap((first, last));
     }
 
-    fn hollow(&mut self, outline: &Outline) {
-        for inside in outline.docstrings.iter().map(|&(first, last)| (first + 1, last.saturating_sub(1))) {
-            let is_hidden = self.gaps.range(..=inside.0).next_back().is_some_and(|(_, &last)| inside.0 <= last);
-            if !is_hidden && self.text_chars(inside) > listing::gap_chars(inside) {
-                self.hide(inside);
+    /// Hides each stretch of these lines that is still shown, and is longer than the mark of its gap.
+    fn hide_spare(&mut self, spare: &BTreeSet<u32>) {
+        let is_shown = |line: &u32| self.gaps.range(..=line).next_back().is_none_or(|(_, last)| last < line);
+        let spare: Vec<u32> = spare.iter().copied().filter(is_shown).collect();
+        for stretch in spare.chunk_by(|line, next| line + 1 == *next) {
+            let stretch = (stretch[0], stretch[stretch.len() - 1]);
+            if self.text_chars(stretch) > listing::gap_chars(stretch) {
+                self.hide(stretch);
             }
         }
     }
@@ -251,6 +269,14 @@ def outer():
         let shown = |docstrings| fit(&files, 100, docstrings, &mut ChaCha8Rng::seed_from_u64(0));
         assert_eq!(shown(Docstrings::Whole), None);
         assert_eq!(shown(Docstrings::Hollow).unwrap(), [[[(1, 2), (6, 7)]]]);
+    }
+
+    #[test]
+    fn comments_and_imports_are_spare_and_the_inside_of_a_string_is_not() {
+        let text = "import a\n# A comment.\nb = '''\n# Text.\n\n'''\ndef f():\n    import c\n";
+        let spare = |docstrings| Vec::from_iter(spare_lines(text, &Outline::parse(text).unwrap(), docstrings));
+        assert_eq!(spare(Docstrings::Hollow), [2]);
+        assert_eq!(spare(Docstrings::HollowWithoutImports), [1, 2]);
     }
 
     #[test]

@@ -164,6 +164,9 @@ impl<'a> SourceOrderVisitor<'a> for Collector<'a> {
             Stmt::Expr(bare) if bare.value.is_string_literal_expr() => {
                 return self.outline.docstrings.push((line, self.lines.number(stmt.end())));
             }
+            Stmt::Import(_) | Stmt::ImportFrom(_) if self.scope.owner.is_none() => {
+                self.outline.imports.push((line, self.lines.number(stmt.end())));
+            }
             Stmt::TypeAlias(alias) => {
                 let name = alias.name.as_name_expr().map_or("", |name| name.id.as_str());
                 self.runs(stmt.start());

@@ -53,6 +53,8 @@ pub struct Outline {
     runnable: Vec<u32>,
     /// Every statement that is only a string.
     pub(super) docstrings: Vec<LineRange>,
+    /// Those outside functions.
+    pub(super) imports: Vec<LineRange>,
     methods: Vec<Method>,
     outermost: Vec<OutermostEntry>,
     /// Sorted by statement, name and line.

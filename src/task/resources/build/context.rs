@@ -42,9 +42,11 @@ pub fn prompts(
     };
     // Docstrings are half of SymPy, and a fixture that starts an application may run most of a project.
     let mut prompts = showing(Docstrings::Whole, true)?;
-    for all_of_fixtures in [true, false] {
+    for (docstrings, all_of_fixtures) in
+        [(Docstrings::Hollow, true), (Docstrings::Hollow, false), (Docstrings::HollowWithoutImports, false)]
+    {
         if prompts.is_err() {
-            prompts = showing(Docstrings::Hollow, all_of_fixtures)?;
+            prompts = showing(docstrings, all_of_fixtures)?;
         }
     }
     Ok(prompts)

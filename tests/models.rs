@@ -1,8 +1,16 @@
 //! `ask` and `import` through the real binary, on items that it has built.
 
+#[path = "models/access.rs"]
+mod access;
 mod common;
+#[path = "models/endurance.rs"]
+mod endurance;
+#[path = "models/providers.rs"]
+mod providers;
 #[path = "models/real.rs"]
 mod real;
+#[path = "models/rig.rs"]
+mod rig;
 
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -16,11 +24,19 @@ use common::{Desk, Output};
 
 const MODEL: &str = "openai-compatible/m";
 const KEY: &str = "sk-0123456789abcdef";
+const KEY_VARIABLES: [&str; 6] = [
+    "OPENAI_API_KEY",
+    "OPENAI_COMPATIBLE_API_KEY",
+    "ANTHROPIC_API_KEY",
+    "GOOGLE_API_KEY",
+    "OPENROUTER_API_KEY",
+    "OLLAMA_API_KEY",
+];
 
 /// Always with an address and a key of the test's own, so that the developer's are never used.
 fn ask(desk: &Desk, suite: &str, model: &str, url: &str) -> Command {
     let mut command = desk.command(&["ask", suite, "--model", model, "--base-url", url]);
-    command.env("OPENAI_API_KEY", KEY).env("OPENAI_COMPATIBLE_API_KEY", KEY);
+    command.envs(KEY_VARIABLES.map(|name| (name, KEY)));
     command
 }
 
@@ -64,7 +80,7 @@ fn serve(
 }
 
 #[test]
-fn a_killed_ask_is_finished_without_asking_again_for_a_stored_answer() {
+fn a_terminated_ask_is_finished_without_asking_again_for_a_stored_answer() {
     let desk = Desk::new();
     let items = desk.build_ledger("suite", 4);
     let hang = ResponseTemplate::new(500).set_delay(Duration::from_secs(3600));
@@ -73,9 +89,10 @@ fn a_killed_ask_is_finished_without_asking_again_for_a_stored_answer() {
     command.args(["--samples", "2", "--concurrency", "2"]);
 
     let mut child = command.stderr(Stdio::null()).spawn().unwrap();
-    common::wait_until("three requests are answered and two hang", || requests.load(Ordering::SeqCst) >= 5);
-    child.kill().unwrap();
-    child.wait().unwrap();
+    let is_stuck = || requests.load(Ordering::SeqCst) >= 5 && rig::stored(&desk, "suite").len() == 3;
+    common::wait_until("three answers are stored and two requests hang", is_stuck);
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(child.id().cast_signed()), nix::sys::signal::SIGTERM).unwrap();
+    assert_eq!(child.wait().unwrap().code(), Some(1));
     assert_eq!(requests.load(Ordering::SeqCst), 5);
 
     for summary in ["8 of 8 answers, 5 new", "8 of 8 answers, 0 new"] {

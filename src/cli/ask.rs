@@ -6,9 +6,11 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::value_parser;
 
-use super::{progress, say};
+use super::interrupt::Interrupts;
+use super::{dry_run, progress, say};
 use crate::error::{failure, usage};
-use crate::model::{self, Connection, Model, Patience, Plan, Settings, Tally};
+use crate::model::{self, Access, Api, Choices, Config, Effort, Interruption, Model, Patience, Plan, Prices, Tally};
+use crate::report::words::dollars;
 use crate::score;
 use crate::suite::{Status, Suite};
 
@@ -16,6 +18,9 @@ use crate::suite::{Status, Suite};
 pub struct Args {
     /// The suite's folder
     suite: PathBuf,
+    /// Send nothing, and show the tokens, the cost, the prompts that will not fit, and which files would go where
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     options: Options,
 }
@@ -24,41 +29,84 @@ pub struct Args {
 #[derive(clap::Args)]
 #[group(id = "asking")]
 pub struct Options {
-    /// A model to ask: openai/NAME, openai-compatible/NAME or baseline/NAME. May be repeated
+    /// A model to ask: PROVIDER/NAME, where the provider is openai, anthropic, gemini, openrouter, ollama,
+    /// openai-compatible, cmd or baseline; or a name from foretrace.toml. May be repeated
     #[arg(long = "model", value_name = "MODEL")]
     models: Vec<String>,
-    /// The server's address, such as http://localhost:8000/v1. Keys are read from OPENAI_API_KEY for openai, and
-    /// from OPENAI_COMPATIBLE_API_KEY for openai-compatible
+    /// The file that names models, with their addresses, prices and settings [default: foretrace.toml]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The server's address, such as http://localhost:8000/v1. The key is read from the provider's variable, such as
+    /// OPENAI_API_KEY or OPENAI_COMPATIBLE_API_KEY
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
     /// The address that the same server had when it was first asked, so that its answers from then are kept
     #[arg(long, value_name = "URL")]
     moved_from: Option<String>,
+    /// The protocol of an openai or openai-compatible model [default: responses at OpenAI itself, else chat]
+    #[arg(long)]
+    api: Option<Api>,
+    /// What the model may look at
+    #[arg(long, value_enum, default_value_t)]
+    access: Access,
+    /// The most turns in which a model may call tools
+    #[arg(long, value_name = "N", default_value_t = 30, value_parser = value_parser!(u32).range(1..=500))]
+    max_turns: u32,
     /// Answers to get for each item
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1000))]
     samples: u32,
-    /// Requests in flight at once
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = value_parser!(u16).range(1..=512))]
-    concurrency: u16,
     /// The most tokens in a response, reasoning included [default: the server's]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     max_tokens: Option<u32>,
     /// The sampling temperature [default: the server's]
     #[arg(long, value_name = "T", value_parser = temperature)]
     temperature: Option<f64>,
-    /// How long one request may take
-    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = timeout)]
+    /// none, minimal, low, medium, high, xhigh or max; for anthropic and gemini also a number of tokens
+    #[arg(long, value_name = "EFFORT")]
+    reasoning_effort: Option<Effort>,
+    /// Have the server constrain each answer to its JSON schema
+    #[arg(long)]
+    schema: bool,
+    /// The size of the model's context: for --dry-run, and for Ollama to allocate
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    context_tokens: Option<u32>,
+    /// Ask again for the answers that are stored as context overflows
+    #[arg(long)]
+    retry_overflows: bool,
+    /// The model's prices, in US dollars for a million tokens
+    #[arg(long, value_name = "INPUT,OUTPUT")]
+    price: Option<Prices>,
+    /// Stop before the answers of these models, stored ones included, cost more than this
+    #[arg(long, value_name = "DOLLARS", value_parser = cost)]
+    max_cost: Option<f64>,
+    /// The most requests in flight. Rate limits lower it for a while [default: 16 for a provider's service, else 4]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=model::MAX_CONCURRENCY.into()))]
+    concurrency: Option<u16>,
+    /// Get each response in one piece
+    #[arg(long)]
+    no_stream: bool,
+    /// How long a server may stay silent, and a command may run
+    #[arg(long, value_name = "SECONDS", default_value = "600", value_parser = seconds)]
     request_timeout: Duration,
     /// How often a request is sent again after a rate limit, a server error or a timeout
     #[arg(long, value_name = "N", default_value_t = 6, value_parser = value_parser!(u32).range(..=100))]
     retries: u32,
+    /// The wait before the first retry, unless the server names one. It doubles for each further retry
+    #[arg(long, value_name = "SECONDS", default_value = "1", value_parser = seconds)]
+    retry_wait: Duration,
 }
 
 fn temperature(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|value| (0.0..=100.0).contains(value)).ok_or("it must be a number from 0 to 100")
+    let value = text.parse().ok().filter(|value| (0.0..=model::MAX_TEMPERATURE).contains(value));
+    value.ok_or("it must be a number from 0 to 100")
 }
 
-fn timeout(text: &str) -> Result<Duration, &'static str> {
+fn cost(text: &str) -> Result<f64, &'static str> {
+    let value = text.trim_start_matches('$').parse().ok().filter(|value| (0.0..=1e9).contains(value));
+    value.ok_or("it must be a number of US dollars, such as 20")
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse().ok().filter(|value| (0.001..=86_400.0).contains(value));
     seconds.map(Duration::from_secs_f64).ok_or("it must be a number of seconds above 0, and at most 86400")
 }
@@ -66,7 +114,7 @@ fn timeout(text: &str) -> Result<Duration, &'static str> {
 impl Options {
     /// Finds what is wrong with the names, addresses and keys, without any request.
     pub fn check(&self) -> Result<()> {
-        self.language_models().map(drop)
+        self.language_models()?.iter().try_for_each(Model::require_key)
     }
 
     fn language_models(&self) -> Result<Vec<Model>> {
@@ -79,10 +127,46 @@ impl Options {
                 return Err(usage(format!("there is no {name}"), hint));
             }
         }
-        let settings = Settings { max_tokens: self.max_tokens, temperature: self.temperature };
-        let variable = |name: &str| Some(std::env::var_os(name)?.to_string_lossy().into_owned());
-        let (base_url, moved_from) = (self.base_url.as_deref(), self.moved_from.as_deref());
-        model::resolve(&names, Connection { base_url, moved_from, variable: &variable }, settings)
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        if names.len() > 1 && self.price.is_some() {
+            return Err(usage("--price is for one model", "Give each model its `price` in foretrace.toml."));
+        }
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let wishes = model::Wishes {
+            choices: self.choices(),
+            config: Config::load(self.config.as_deref())?,
+            access: self.access,
+            max_turns: self.max_turns,
+            moved_from: self.moved_from.as_deref(),
+            environment: std::env::vars_os().map(|(name, value)| (text(name), text(value))).collect(),
+        };
+        let models = model::resolve(&names, &wishes)?;
+        models.iter().filter(|_| self.max_cost.is_some()).try_for_each(Model::require_prices)?;
+        Ok(models)
+    }
+
+    fn choices(&self) -> Choices {
+        Choices {
+            base_url: self.base_url.clone(),
+            api: self.api,
+            stream: self.no_stream.then_some(false),
+            max_tokens: self.max_tokens,
+            temperature: self.temperature,
+            reasoning_effort: self.reasoning_effort,
+            schema: self.schema.then_some(true),
+            context_tokens: self.context_tokens,
+            concurrency: self.concurrency,
+            price: self.price,
+            ..Choices::default()
+        }
+    }
+
+    fn plan<'a>(&self, models: &'a [Model], interruption: &'a dyn Fn() -> Interruption) -> Plan<'a> {
+        let Self { samples, retry_overflows, max_cost, retries, .. } = *self;
+        let patience = Patience { timeout: self.request_timeout, retries, first_wait: self.retry_wait };
+        Plan { samples, patience, retry_overflows, max_cost, models, interruption }
     }
 }
 
@@ -90,9 +174,13 @@ fn is_baseline(name: &str) -> bool {
     name.starts_with("baseline/")
 }
 
-pub fn run(Args { suite, options }: Args) -> Result<()> {
+pub fn run(Args { suite, dry_run, options }: Args) -> Result<()> {
     if options.models.is_empty() {
         return Err(usage("there is no model to ask", "Name one with --model, such as --model openai/gpt-5."));
+    }
+    if dry_run {
+        let models = options.language_models()?;
+        return dry_run::run(&Suite::open(&suite)?, options.plan(&models, &|| Interruption::None));
     }
     options.check()?;
     ask(&Suite::open(&suite)?, &options)
@@ -106,11 +194,11 @@ pub fn ask(suite: &Suite, options: &Options) -> Result<()> {
         score::answer_baselines(suite)?;
         say("The baselines have answered");
     }
-    let patience = Patience { timeout: options.request_timeout, retries: options.retries };
-    let plan = Plan { samples: options.samples, concurrency: options.concurrency.into(), patience };
+    let interrupts = Interrupts::catch()?;
+    let interruption = || interrupts.asked();
     let mut gaps = Vec::new();
     for model in &models {
-        let tally = progress::show(|notify| model::ask(suite, model, plan, notify))?;
+        let tally = progress::show(|notify| model::ask(suite, model, options.plan(&models, &interruption), notify))?;
         say(format_args!("{}: {}", model.name, summary(&tally)));
         if let Some(error) = &tally.last_error {
             let missing = tally.wanted - tally.done();
@@ -120,10 +208,7 @@ pub fn ask(suite: &Suite, options: &Options) -> Result<()> {
     if gaps.is_empty() {
         return Ok(());
     }
-    Err(failure(
-        format!("the run is incomplete: {}", gaps.join("; ")),
-        "Repeat the command: it asks only for what is missing.",
-    ))
+    Err(failure(format!("the run is incomplete: {}", gaps.join("; ")), model::REPEAT))
 }
 
 fn summary(tally: &Tally) -> String {
@@ -134,5 +219,6 @@ fn summary(tally: &Tally) -> String {
     if tally.input_tokens > 0 || tally.output_tokens > 0 {
         parts.push(format!("used {} input and {} output tokens", tally.input_tokens, tally.output_tokens));
     }
+    parts.extend((tally.cost > 0.0).then(|| format!("cost {}", dollars(tally.cost))));
     parts.join("; ")
 }

@@ -31,11 +31,17 @@ impl Address {
         if [Some(base.path()), base.query(), base.fragment()].into_iter().flatten().any(|part| part.contains('@')) {
             return Err(refusal(&"it has an @ after the host"));
         }
+        let (path, query) = path.split_once('?').map_or((path, None), |(path, query)| (path, Some(query)));
+        // Some people end an address with the start of the path, such as /v1, or with all of it.
+        let starts = path.match_indices('/').skip(1).map(|(end, _)| &path[..end]).chain([path]);
         let folder = base.path().trim_end_matches('/');
-        let folder = folder.strip_suffix(path).unwrap_or(folder).to_owned();
+        let folder = starts.filter_map(|start| folder.strip_suffix(start)).last().unwrap_or(folder).to_owned();
         base.set_path(&folder);
         let mut endpoint = base.clone();
         endpoint.set_path(&format!("{folder}{path}"));
+        if let Some(query) = query {
+            endpoint.set_query(Some(&base.query().map_or(query.to_owned(), |own| format!("{own}&{query}"))));
+        }
         Ok(Self { base, endpoint })
     }
 
@@ -63,11 +69,8 @@ impl Address {
     }
 }
 
-/// Undoes percent-encoding, which `Url` offers only for a query.
 fn decode(text: &str) -> String {
-    let query = text.replace('+', "%2B").replace('&', "%26");
-    let url = Url::parse(&format!("x:?v={query}")).ok();
-    url.and_then(|url| url.query_pairs().next().map(|(_, value)| value.into_owned())).unwrap_or_default()
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
 #[cfg(test)]
@@ -86,6 +89,10 @@ mod tests {
             assert_eq!(address.without_credentials(), "http://h:1/v1");
         }
         assert_eq!(parse("http://h").unwrap().endpoint.as_str(), "http://h/chat/completions");
+        for text in ["http://h/x?a=b", "http://h/x/v1?a=b"] {
+            let address = Address::parse(text, "--base-url", "/v1/m:ask?alt=sse").unwrap();
+            assert_eq!(address.endpoint.as_str(), "http://h/x/v1/m:ask?a=b&alt=sse");
+        }
     }
 
     #[test]

@@ -1,80 +1,128 @@
 //! What to tell the user about a fault that ends the asking, and about answers that may not be what they seem.
 
+use std::collections::{BTreeSet, HashSet};
+
 use serde_json::Value;
 
+use super::conversation::CUT;
+use super::cost::Shortfall;
 use super::reply::{Fault, Kind};
-use super::{ADDRESS_SETTING, Model};
+use super::{ADDRESS_SETTING, Model, Server};
 use crate::error::{failure, usage};
-use crate::suite::Answer;
+use crate::suite::{Answer, Status};
 
-/// Tokenizers get three or four characters of code into a token, and none gets this many.
-const MOST_CHARACTERS_IN_A_TOKEN: u64 = 8;
+pub const REPEAT: &str = "Repeat the command: it asks only for what is missing.";
+const RESUME: &str = "repeat the command: it asks only for what is missing";
+const ENLARGE: &str = "Give the server a larger context, and repeat the command with --retry-overflows";
 
 /// The error for the fault at which asking stopped, which was the last of `in_a_row`.
-pub fn stopped(model: &Model, Fault { kind, message }: &Fault, in_a_row: u32) -> anyhow::Error {
-    let Model { name, provider, key, key_variable, remote_name, .. } = model;
-    let address = model.public(&model.address);
-    let resume = "repeat the command: it asks only for what is missing";
-    match kind {
-        Kind::Transient | Kind::Request => failure(
+pub fn stopped(model: &Model, Fault { kind, message, .. }: &Fault, in_a_row: u32) -> anyhow::Error {
+    let (name, address) = (&model.name, model.destination());
+    match (kind, model.server()) {
+        (Kind::Unreachable, None) => failure(
+            format!("cannot run {address} to ask {name}: {message}"),
+            "Correct its `command` in foretrace.toml.",
+        ),
+        (Kind::Transient | Kind::RateLimit | Kind::Request | Kind::Stopped, _) | (_, None) => failure(
             format!("{in_a_row} requests in a row to {name} failed, the last with: {message}"),
-            format!("Once that is put right, {resume}."),
+            format!("Once that is put right, {RESUME}."),
         ),
-        Kind::Unreachable => failure(
+        (Kind::Unreachable, _) => failure(
             format!("cannot reach {address} to ask {name}: {message}"),
-            format!("Start the server or correct --base-url, then {resume}."),
+            format!("Start the server or correct --base-url, then {RESUME}."),
         ),
-        Kind::Key if key.is_some() => failure(
+        (Kind::Key, Some(Server { key: Some(_), key_variable, .. })) => failure(
             format!("{address} refused the key for {name}: {message}"),
-            format!("Set {key_variable} to a key that may use this model, then {resume}."),
+            format!("Set {key_variable} to a key that may use this model, then {RESUME}."),
         ),
-        Kind::Key => failure(
+        (Kind::Key, Some(Server { key_variable, .. })) => failure(
             format!("{address} wants a key for {name}: {message}"),
-            format!("Set {key_variable} to the server's key, then {resume}."),
+            format!("Set {key_variable} to the server's key, then {RESUME}."),
         ),
-        Kind::Quota => failure(
+        (Kind::Quota, _) => failure(
             format!("the quota for {name} is spent: {message}"),
-            format!("Add credit or wait for the quota to renew, then {resume}."),
+            format!("Add credit or wait for the quota to renew, then {RESUME}."),
         ),
-        Kind::Model => failure(
+        (Kind::Model, Some(Server { remote_name, .. })) => failure(
             format!("{address} does not offer the model `{remote_name}`: {message}"),
-            format!("Correct --model: {address}/models lists the names."),
+            "Correct --model: after the provider comes the name in the provider's own list of models.",
         ),
-        Kind::Address => failure(
-            format!("{address} does not serve {}: {message}", (provider.path)(remote_name)),
-            "Correct --base-url. It usually ends in /v1, and redirects are not followed.",
+        (Kind::Address, Some(Server { protocol, remote_name, stream, .. })) => failure(
+            format!("{address} does not serve {}: {message}", (protocol.path)(remote_name, *stream)),
+            "Correct --base-url or --api. For OpenAI's protocols it usually ends in /v1, and redirects are not followed.",
         ),
-        Kind::Settings => usage(
+        (Kind::Settings, _) => usage(
             format!("{name} does not take these settings: {message}"),
-            "Change --temperature or --max-tokens, or leave them out.",
+            "Change --temperature, --max-tokens, --reasoning-effort, --schema or --access, or add --no-stream.",
         ),
     }
 }
 
-/// The warning for a model that starts afresh with `settings`, although it has answered with `earlier` ones.
-pub fn other_settings(model: &Model, settings: &Value, earlier: &Value) -> String {
+pub fn too_dear(model: &Model, Shortfall { limit, spent, needed }: Shortfall) -> anyhow::Error {
+    failure(
+        format!(
+            "stopped at --max-cost {limit}: ${spent:.4} is spent, and the next answer of {} may cost ${needed:.4}",
+            model.name
+        ),
+        "To go on, repeat the command with a higher --max-cost. The answers that are stored count against it.",
+    )
+}
+
+/// The warning for a model that starts afresh, although it has answered with `earlier` settings.
+pub fn other_settings(model: &Model, earlier: &Value) -> String {
     let kept = format!("{} has answers under other settings, {earlier}; they are kept and scored apart", model.name);
-    match earlier[ADDRESS_SETTING].as_str().filter(|&address| settings[ADDRESS_SETTING] != address) {
+    match earlier[ADDRESS_SETTING].as_str().filter(|&address| model.identity[ADDRESS_SETTING] != address) {
         Some(address) => format!("{kept}. If the same server has a new address, add --moved-from {address}"),
         None => kept,
     }
 }
 
+/// Finds what is odd about a model's answers, and says each thing once.
+#[derive(Default)]
+pub struct Doubts {
+    told: HashSet<usize>,
+    /// The most tokens that the server has counted for a prompt, and the sizes of the prompts that had so many.
+    ceiling: (u64, BTreeSet<usize>),
+}
+
+impl Doubts {
+    pub fn about(&mut self, model: &Model, answer: &Answer, prompt_bytes: usize) -> Vec<String> {
+        let is_cut = answer.status == Status::ContextOverflow && answer.response.starts_with(CUT);
+        let cut = is_cut.then(|| {
+            format!("{}: {} Such answers are scored as context overflows. {ENLARGE}", model.name, answer.response)
+        });
+        let ceiling = self.ceiling(answer, prompt_bytes).filter(|_| !is_cut && !model.access.sees_tree()).map(|tokens| {
+            let name = &model.name;
+            format!("{name} counted {tokens} tokens for prompts of unlike sizes and never more, so it may be cutting them")
+        });
+        let doubts = [other_model(model, answer), cut, ceiling, unconstrained(model, answer)].into_iter().enumerate();
+        doubts.filter_map(|(kind, doubt)| doubt.filter(|_| self.told.insert(kind))).collect()
+    }
+
+    /// A small cut shows only in that the counts stop growing.
+    fn ceiling(&mut self, answer: &Answer, prompt_bytes: usize) -> Option<u64> {
+        let (highest, sizes) = &mut self.ceiling;
+        let tokens = answer.input_tokens.filter(|&tokens| tokens > 0 && tokens >= *highest)?;
+        if std::mem::replace(highest, tokens) < tokens {
+            sizes.clear();
+        }
+        sizes.insert(prompt_bytes);
+        (sizes.len() >= 3 && sizes.last()? * 20 > sizes.first()? * 21).then_some(tokens)
+    }
+}
+
 /// llama.cpp answers to any name, with whichever model it has loaded.
-pub fn other_model(model: &Model, answer: &Answer) -> Option<String> {
+fn other_model(model: &Model, answer: &Answer) -> Option<String> {
     let served_by = answer.served_by.as_deref()?;
-    let (asked, served) = (model.remote_name.to_lowercase(), served_by.to_lowercase());
+    let (asked, served) = (model.server()?.remote_name.to_lowercase(), served_by.to_lowercase());
     (!served.contains(&asked) && !asked.contains(&served))
         .then(|| format!("the server says that its answers for {} come from `{served_by:.200}`", model.name))
 }
 
-/// Ollama drops what does not fit its context, and answers as if it had read it.
-pub fn cut_prompt(model: &Model, answer: &Answer, characters: u64) -> Option<String> {
-    let tokens =
-        answer.input_tokens.filter(|&tokens| (1..characters / MOST_CHARACTERS_IN_A_TOKEN).contains(&tokens))?;
-    Some(format!(
-        "{} read only {tokens} tokens of a prompt of {characters} characters, so its server may be cutting prompts; \
-         check the server's context size",
-        model.name
-    ))
+/// llama.cpp follows a schema only in chat completions, and says nothing of it in the other protocols.
+fn unconstrained(model: &Model, answer: &Answer) -> Option<String> {
+    let is_prose = answer.status == Status::Answered && !answer.response.trim_start().starts_with('{');
+    (model.settings.schema && is_prose).then(|| {
+        format!("an answer of {} is not bare JSON: its server ignores --schema, or the task has no schema", model.name)
+    })
 }

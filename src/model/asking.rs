@@ -1,231 +1,225 @@
-//! Asks a model for the answers that a suite lacks. Requests only report; one loop stores and tells.
+//! Asks a model for the answers that a suite lacks, stores them, and tells how it goes.
 
-use std::collections::{HashMap, HashSet};
 use std::fs::{File, TryLockError};
-use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use tokio::sync::mpsc;
-use tokio::task::JoinSet;
 
-use super::client::{Client, Patience};
-use super::reply::{Fault, Kind, Reply};
-use super::{Model, PROMPT_ACCESS, advice};
+use super::advice::{Doubts, REPEAT};
+use super::client::Client;
+use super::cost::Budget;
+use super::pace::Pace;
+use super::pending::{Pending, Tally, stored_costs};
+use super::retry::{Patience, Wait};
+use super::workers::{Report, Way, Workers};
+use super::{Model, Reach};
 use crate::digest::Digest;
 use crate::error::failure;
 use crate::event::{Event, Notify};
-use crate::suite::{Answer, ItemKey, Status, StoredModel, Suite};
+use crate::suite::{Answer, Status, StoredModel, Suite};
 
-/// After this many provider errors with no answer between them, the rest would fail too.
-const ERRORS_IN_A_ROW: u32 = 8;
 /// Requests tend to be turned away together, and one line says as much as twenty.
 const QUIET_TIME: Duration = Duration::from_secs(5);
 /// A wait that would look like a hang is always told.
 const LONG_WAIT: Duration = Duration::from_secs(30);
+/// How soon an interruption is noticed.
+const TICK: Duration = Duration::from_millis(50);
+/// A commit waits for the disk, and prompts cannot be read meanwhile. So the next one waits this many times as long,
+/// but no more than `LONGEST_REST`, and takes all that has arrived by then.
+const REST_FACTOR: u32 = 6;
+const LONGEST_REST: Duration = Duration::from_millis(250);
 
-#[derive(Debug, Clone, Copy)]
-pub struct Plan {
+#[derive(Clone, Copy)]
+pub struct Plan<'a> {
     pub samples: u32,
-    pub concurrency: usize,
     pub patience: Patience,
+    pub retry_overflows: bool,
+    /// In US dollars, for all the models of the command, with what their stored answers have cost.
+    pub max_cost: Option<f64>,
+    pub models: &'a [Model],
+    pub interruption: &'a dyn Fn() -> Interruption,
 }
 
-/// How far a model has got.
-#[derive(Debug, Default)]
-pub struct Tally {
-    /// One for each sample of each distinct prompt.
-    pub wanted: u64,
-    /// The answers that the suite holds, old and new, by status. Provider errors are not among them.
-    pub stored: HashMap<Status, u64>,
-    /// The answers that this command got, and their tokens.
-    pub new: u64,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub last_error: Option<String>,
-}
-
-impl Tally {
-    pub fn done(&self) -> u64 {
-        self.stored.values().sum()
-    }
+/// What the user has asked for while the command runs.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Interruption {
+    None,
+    /// Send no more, and wait for what is in flight.
+    Finish,
+    Now,
 }
 
 /// Gets what answers it can. An error means that asking more would be of no use; what had arrived is stored.
 pub fn ask(suite: &Suite, model: &Model, plan: Plan, notify: Notify) -> Result<Tally> {
-    let keys = suite.require_items()?;
-    let settings = model.stored_settings()?;
-    let _lock = lock(suite, model, notify)?;
-    let (same, others): (Vec<_>, Vec<_>) = (suite.models()?.into_iter())
-        .filter(|stored| stored.name == model.name)
-        .partition(|stored| stored.settings == settings && stored.access == PROMPT_ACCESS);
-    let stored = same.into_iter().next();
-    if let (None, Some(other)) = (&stored, others.last()) {
-        notify(Event::Warning(advice::other_settings(model, &settings, &other.settings)));
+    let _lock = lock(suite, model, plan, notify)?;
+    let Pending { stored, tally, jobs } = Pending::find(suite, model, plan, notify)?;
+    if jobs.is_empty() {
+        return Ok(tally);
     }
-    let (tally, doubts_told) = Default::default();
-    let mut asking = Asking { suite, model, stored, notify, tally, errors_in_a_row: 0, doubts_told };
-    let pending = asking.pending(&keys, plan.samples)?;
-    if !pending.is_empty() {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let result = runtime.block_on(asking.run(pending, plan));
-        // Dropping the runtime would wait for any name look-up that hangs.
-        runtime.shutdown_background();
-        result?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let way = match &model.reach {
+        Reach::Server(server) => Way::Server(Client::new(server, plan.patience.timeout, runtime.handle().clone())?),
+        Reach::Command(program) => Way::Command(program),
+    };
+    let costs = if plan.max_cost.is_some() { stored_costs(suite, model)? } else { Vec::new() };
+    let budget = Budget::new(plan.max_cost, plan.spent(suite)?, costs.into_iter().max_by(|a, b| a.0.total_cmp(&b.0)));
+    let workers = Workers::new(suite, model, way, &jobs, plan.patience, budget);
+    let (batch, doubts, told_wait, stop) = Default::default();
+    let mut clerk = Clerk { suite, model, plan, notify, stored, tally, batch, doubts, told_wait, stop };
+    std::thread::scope(|scope| {
+        let (report, reports) = mpsc::channel();
+        // The connections need a thread that never waits for anything else. It ends when `_running` is dropped.
+        let (_running, ended) = tokio::sync::oneshot::channel::<()>();
+        let mut started = std::thread::Builder::new().spawn_scoped(scope, || drop(runtime.block_on(ended)));
+        for _ in 0..workers.count() {
+            let (report, workers) = (report.clone(), &workers);
+            started =
+                started.and_then(|_| std::thread::Builder::new().spawn_scoped(scope, move || workers.work(&report)));
+        }
+        drop(report);
+        if let Err(error) = started.context("cannot start a thread for each request; lower --concurrency") {
+            workers.pace.stop();
+            clerk.stop = Some(error);
+        }
+        clerk.attend(&reports, &workers.pace);
+    });
+    // Dropping the runtime would wait for any name look-up that hangs.
+    runtime.shutdown_background();
+    clerk.stop.map_or(Ok(clerk.tally), Err)
+}
+
+impl Plan<'_> {
+    /// What counts against `max_cost` already.
+    pub fn spent(&self, suite: &Suite) -> Result<f64> {
+        let counted = self.models.iter().filter(|_| self.max_cost.is_some());
+        counted.map(|model| Ok(stored_costs(suite, model)?.iter().map(|(usd, _)| usd).sum::<f64>())).sum()
     }
-    Ok(asking.tally)
 }
 
 /// Makes commands that ask the same model take turns. The kernel frees the lock however its holder ends.
-fn lock(suite: &Suite, model: &Model, notify: Notify) -> Result<File> {
+fn lock(suite: &Suite, model: &Model, plan: Plan, notify: Notify) -> Result<File> {
     let folder = suite.folder().join(".locks");
-    let path = folder.join(Digest::of_parts([&model.name, &model.stored_settings()?.to_string()]).short());
-    let take = || {
-        std::fs::create_dir_all(&folder)?;
-        let file = File::create(&path)?;
-        match file.try_lock() {
-            Ok(()) => {}
-            Err(TryLockError::WouldBlock) => {
-                notify(Event::Step(format!("Waiting for another command that is asking {}", model.name)));
-                file.lock()?;
-            }
-            Err(TryLockError::Error(error)) => return Err(error),
-        }
-        Ok(file)
-    };
-    take().map_err(|error| {
+    let path = folder.join(Digest::of_parts([&model.name, model.access.name(), &model.identity.to_string()]).short());
+    let refusal = |error| {
         failure(format!("cannot lock {}: {error}", path.display()), "Check that you may write to the suite's folder.")
-    })
+    };
+    let file = std::fs::create_dir_all(&folder).and_then(|()| File::create(&path)).map_err(refusal)?;
+    let mut step = Some(Event::Step(format!("Waiting for another command that is asking {}", model.name)));
+    while (plan.interruption)() == Interruption::None {
+        match file.try_lock() {
+            Ok(()) => return Ok(file),
+            Err(TryLockError::WouldBlock) => step.take().into_iter().for_each(notify),
+            Err(TryLockError::Error(error)) => return Err(refusal(error)),
+        }
+        std::thread::sleep(TICK);
+    }
+    Err(failure(format!("interrupted before asking {}", model.name), REPEAT))
 }
 
-struct Asking<'a> {
+/// Takes the workers' reports.
+struct Clerk<'a> {
     suite: &'a Suite,
     model: &'a Model,
-    /// Registered when there is something to store, so that a mistyped name or address leaves no row in the scores.
-    stored: Option<StoredModel>,
+    plan: Plan<'a>,
     notify: Notify<'a>,
+    stored: Option<StoredModel>,
     tally: Tally,
-    errors_in_a_row: u32,
-    doubts_told: HashSet<usize>,
+    /// What has arrived since the last commit.
+    batch: Vec<(Digest, u32, Answer)>,
+    doubts: Doubts,
+    /// When the last wait that was told began and ends.
+    told_wait: Option<(Instant, Instant)>,
+    stop: Option<anyhow::Error>,
 }
 
-impl Asking<'_> {
-    /// The items and samples to ask. Those that failed before come last, or a few could hold up the rest for ever.
-    fn pending<'k>(&mut self, keys: &'k [ItemKey], samples: u32) -> Result<Vec<(&'k ItemKey, u32)>> {
-        let statuses = self.stored.as_ref().map(|model| self.suite.statuses(model)).transpose()?.unwrap_or_default();
-        let mut seen = HashSet::new();
-        let (mut missing, mut failed) = (Vec::new(), Vec::new());
-        for key in keys.iter().filter(|key| seen.insert(&key.prompt_digest)) {
-            for sample in 0..samples {
-                self.tally.wanted += 1;
-                match statuses.get(&(key.prompt_digest.clone(), sample)) {
-                    None => missing.push((key, sample)),
-                    Some(Status::ProviderError) => failed.push((key, sample)),
-                    Some(&status) => *self.tally.stored.entry(status).or_default() += 1,
-                }
-            }
-        }
-        missing.append(&mut failed);
-        Ok(missing)
-    }
-
-    async fn run(&mut self, pending: Vec<(&ItemKey, u32)>, plan: Plan) -> Result<()> {
-        let client = Arc::new(Client::new(self.model, plan.patience)?);
-        let (tell_wait, mut waits) = mpsc::unbounded_channel();
-        let mut pending = pending.into_iter();
-        let mut requests = JoinSet::new();
-        let mut told: Option<Instant> = None;
-        let mut outcome = Ok(());
+impl Clerk<'_> {
+    /// Returns when every worker has ended.
+    fn attend(&mut self, reports: &mpsc::Receiver<Report>, pace: &Pace) {
+        let (mut interruption, mut rested, mut is_open) = (Interruption::None, Instant::now(), true);
         self.progress();
-        loop {
-            if outcome.is_err() {
-                client.stop();
-            } else if requests.len() < plan.concurrency
-                && let Some((key, sample)) = pending.next()
-            {
-                let (client, tell_wait, prompt) = (Arc::clone(&client), tell_wait.clone(), key.prompt_digest.clone());
-                outcome = self.suite.item(&key.id).and_then(|item| self.suite.messages(&item.prompt)).map(|messages| {
-                    requests.spawn(async move {
-                        let waiting = |fault: &Fault, wait, retry| drop(tell_wait.send((fault.clone(), wait, retry)));
-                        let characters = messages.iter().map(|message| message.content.chars().count() as u64).sum();
-                        (prompt, sample, characters, client.ask(&messages, waiting).await)
-                    });
-                });
-                continue;
+        while is_open {
+            let patience = if self.batch.is_empty() { TICK } else { rested.saturating_duration_since(Instant::now()) };
+            match reports.recv_timeout(patience) {
+                Ok(report) => std::iter::once(report).chain(reports.try_iter()).for_each(|it| self.take(it, pace)),
+                Err(error) => is_open = error == RecvTimeoutError::Timeout,
             }
-            tokio::select! {
-                biased;
-                Some((fault, wait, retry)) = waits.recv() => {
-                    if outcome.is_ok() && (wait > LONG_WAIT || told.is_none_or(|at| at.elapsed() > QUIET_TIME)) {
-                        told = Some(Instant::now());
-                        self.tell_wait(&fault, wait, retry, plan.patience.retries);
-                    }
+            let began = Instant::now();
+            if !self.batch.is_empty() && (began >= rested || !is_open) {
+                if let Err(error) = self.commit() {
+                    pace.stop();
+                    self.stop = Some(error);
                 }
-                finished = requests.join_next() => {
-                    let Some(finished) = finished else { return outcome };
-                    let (prompt, sample, characters, reply) = finished.context("a request was lost")?;
-                    if let Ok(answer) = &reply {
-                        self.doubt(answer, characters);
-                    }
-                    outcome = outcome.and(self.store(prompt, sample, reply));
-                }
+                rested = Instant::now() + (began.elapsed() * REST_FACTOR).min(LONGEST_REST);
             }
+            let asked = (self.plan.interruption)();
+            if std::mem::replace(&mut interruption, asked) < asked {
+                self.interrupt(asked, pace);
+            }
+        }
+        if interruption != Interruption::None && self.stop.is_none() {
+            let (name, done, wanted) = (&self.model.name, self.tally.done(), self.tally.wanted);
+            let message = format!("interrupted, with {done} of {wanted} answers of {name} stored");
+            self.stop = Some(failure(message, REPEAT));
         }
     }
 
-    /// Stores a reply, and fails if it shows that asking should stop.
-    fn store(&mut self, prompt: Digest, sample: u32, reply: Reply) -> Result<()> {
-        let fault = match reply {
-            Ok(answer) => {
-                self.put(prompt, sample, answer.clone())?;
-                self.errors_in_a_row = 0;
-                let tally = &mut self.tally;
+    fn interrupt(&self, asked: Interruption, pace: &Pace) {
+        if asked == Interruption::Now {
+            return pace.abandon();
+        }
+        pace.stop();
+        let text = format!("stopping once the {} requests in flight end; Ctrl-C again drops them", pace.in_flight());
+        (self.notify)(Event::Warning(text));
+    }
+
+    fn take(&mut self, report: Report, pace: &Pace) {
+        match report {
+            Report::Answer { is_fatal: true, .. } if self.stored.is_none() && self.batch.is_empty() => {}
+            Report::Answer { job, answer, prompt_bytes, .. } => {
+                for doubt in self.doubts.about(self.model, &answer, prompt_bytes) {
+                    (self.notify)(Event::Warning(doubt));
+                }
+                self.batch.push((job.key.prompt_digest.clone(), job.sample, *answer));
+            }
+            Report::Wait(wait) => self.tell(&wait, pace),
+            Report::Stop(error) => self.stop = self.stop.take().or(Some(error)),
+        }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let (Model { name, identity, access, .. }, batch) = (self.model, std::mem::take(&mut self.batch));
+        let stored = match &self.stored {
+            Some(stored) => stored,
+            None => self.stored.insert(self.suite.register_model(name, identity, access.name())?),
+        };
+        self.suite.put_answers(stored, &batch)?;
+        let tally = &mut self.tally;
+        for (.., answer) in batch {
+            tally.input_tokens = tally.input_tokens.saturating_add(answer.input_tokens.unwrap_or(0));
+            tally.output_tokens = tally.output_tokens.saturating_add(answer.output_tokens.unwrap_or(0));
+            tally.cost += answer.cost_usd.unwrap_or(0.0);
+            if answer.status == Status::ProviderError {
+                tally.last_error = Some(answer.response);
+            } else {
                 *tally.stored.entry(answer.status).or_default() += 1;
                 tally.new += 1;
-                tally.input_tokens = tally.input_tokens.saturating_add(answer.input_tokens.unwrap_or(0));
-                tally.output_tokens = tally.output_tokens.saturating_add(answer.output_tokens.unwrap_or(0));
-                self.progress();
-                return Ok(());
             }
-            Err(fault) => fault,
-        };
-        self.errors_in_a_row += 1;
-        let go_on = matches!(fault.kind, Kind::Transient | Kind::Request) && self.errors_in_a_row < ERRORS_IN_A_ROW;
-        if go_on || self.stored.is_some() {
-            self.put(prompt, sample, Answer::new(Status::ProviderError, fault.message.clone()))?;
         }
-        if !go_on {
-            return Err(advice::stopped(self.model, &fault, self.errors_in_a_row));
-        }
-        self.tally.last_error = Some(fault.message);
+        self.progress();
         Ok(())
     }
 
-    fn put(&mut self, prompt: Digest, sample: u32, answer: Answer) -> Result<()> {
-        let stored = match self.stored.take() {
-            Some(stored) => stored,
-            None => self.suite.register_model(&self.model.name, &self.model.stored_settings()?, PROMPT_ACCESS)?,
-        };
-        self.suite.put_answers(self.stored.insert(stored), &[(prompt, sample, answer)])
-    }
-
-    /// Tells each kind of doubt once.
-    fn doubt(&mut self, answer: &Answer, characters: u64) {
-        let doubts = [advice::other_model(self.model, answer), advice::cut_prompt(self.model, answer, characters)];
-        for (kind, doubt) in doubts.into_iter().enumerate() {
-            if let Some(text) = doubt
-                && self.doubts_told.insert(kind)
-            {
-                (self.notify)(Event::Warning(text));
-            }
+    fn tell(&mut self, Wait { cause, length, retry }: &Wait, pace: &Pace) {
+        let now = Instant::now();
+        if self.told_wait.is_some_and(|(began, ends)| now < began + QUIET_TIME && now + *length < ends + LONG_WAIT) {
+            return;
         }
-    }
-
-    fn tell_wait(&self, fault: &Fault, wait: Duration, retry: u32, retries: u32) {
-        let (name, seconds) = (&self.model.name, wait.as_secs_f64());
-        let text =
-            format!("{name}: waiting {seconds:.1} s before retry {retry} of {retries}, after: {}", fault.message);
-        (self.notify)(Event::Warning(text));
+        self.told_wait = Some((now, now + *length));
+        let (name, seconds, retries) = (&self.model.name, length.as_secs_f64(), self.plan.patience.retries);
+        let lowered = pace.lowered().map(|limit| format!(" and going down to {limit} at once")).unwrap_or_default();
+        let wait = format!("waiting {seconds:.1} s before retry {retry} of {retries}{lowered}");
+        (self.notify)(Event::Warning(format!("{name}: {wait}, after: {}", cause.message)));
     }
 
     fn progress(&self) {

@@ -1,44 +1,42 @@
-//! Sends one prompt to one model until there is an answer or no hope of one. What it returns holds no key.
+//! Sends one request to a server, and says what came of it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
+use bytes::Bytes;
 use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderValue};
-use tokio::sync::watch;
+use tokio::runtime::Handle;
+use tokio::time::timeout;
 
+use super::pace::Pace;
 use super::reply::{Fault, Kind, Reply};
-use super::{Model, retry};
-use crate::suite::{Answer, Message, Status};
+use super::stream::Receiver;
+use super::{Server, retry};
 
-const MAX_RESPONSE_BYTES: usize = 16 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// A server that asks for more than this is better asked again by a later command.
-const LONGEST_WAIT: Duration = Duration::from_secs(600);
+/// For the count of tokens that follows a finished response.
+const LAST_WORDS: Duration = Duration::from_secs(10);
+/// A stream that only keeps itself alive is given up after this many times the timeout.
+const LONGEST_REQUEST: u32 = 12;
 /// What hangs up this often without ever having replied is no model server, such as a forwarded port with none behind it.
 const HANG_UPS: u32 = 3;
 
-#[derive(Debug, Clone, Copy)]
-pub struct Patience {
-    /// For one request, from connecting to its last byte.
-    pub timeout: Duration,
-    pub retries: u32,
-}
-
-pub struct Client {
-    model: Model,
+pub struct Client<'a> {
+    pub server: &'a Server,
     http: reqwest::Client,
     headers: HeaderMap,
-    patience: Patience,
+    /// Of a runtime that another thread drives.
+    runtime: Handle,
+    silence: Duration,
     /// Whether the server has ever replied. If so it may only be restarting, and is worth waiting for.
     reached: AtomicBool,
-    stopped: watch::Sender<bool>,
 }
 
-impl Client {
-    pub fn new(model: &Model, patience: Patience) -> Result<Self> {
+impl<'a> Client<'a> {
+    pub fn new(server: &'a Server, silence: Duration, runtime: Handle) -> Result<Self> {
         let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        for (name, value) in (model.provider.headers)(model.key.as_deref()) {
+        for (name, value) in (server.protocol.headers)(server.key.as_deref()) {
             let mut value = HeaderValue::from_str(&value)?;
             value.set_sensitive(true);
             headers.insert(name, value);
@@ -47,92 +45,68 @@ impl Client {
             .user_agent(concat!("foretrace/", env!("CARGO_PKG_VERSION")))
             // Prompts and keys go to the address that the user gave, and nowhere else.
             .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT.min(patience.timeout / 2))
-            .timeout(patience.timeout);
-        if model.address.is_loopback() {
+            .connect_timeout((silence / 2).clamp(CONNECT_TIMEOUT / 5, CONNECT_TIMEOUT));
+        if server.address.is_loopback() {
             builder = builder.no_proxy();
         }
         let http = builder.build().context("cannot set up HTTP")?;
-        let stopped = watch::Sender::new(false);
-        Ok(Self { model: model.clone(), http, headers, patience, reached: false.into(), stopped })
+        Ok(Self { server, http, headers, runtime, silence, reached: false.into() })
     }
 
-    /// Ends every wait for a retry. Requests in flight are paid for, so they go on.
-    pub fn stop(&self) {
-        self.stopped.send_replace(true);
+    /// `tries` counts this one.
+    pub fn send(&self, body: Bytes, tries: u32, pace: &Pace) -> Reply {
+        let longest = self.silence * LONGEST_REQUEST;
+        self.runtime.block_on(async {
+            tokio::select! {
+                biased;
+                reply = timeout(longest, self.exchange(body, tries)) => reply.unwrap_or_else(|_| {
+                    Err(Kind::Transient.fault(format!("the response had not ended after {longest:?}")))
+                }),
+                () = pace.until_abandoned() => Err(Kind::Stopped.fault("")),
+            }
+        })
     }
 
-    /// Tells `waiting` the cause, the length and the retry's number before each wait.
-    pub async fn ask(&self, messages: &[Message], waiting: impl Fn(&Fault, Duration, u32)) -> Reply {
-        let model = &self.model;
-        let body = (model.provider.request)(&model.remote_name, &model.settings, messages).to_string();
-        let mut stopped = self.stopped.subscribe();
-        let mut retries = 0;
-        loop {
-            let sent = self.send(body.clone()).await;
-            let (reply, asked) = sent.unwrap_or_else(|error| (Err(self.explain(error, retries + 1)), None));
-            let fault = match reply {
-                Ok(answer) => return Ok(self.without_secrets(answer)),
-                Err(fault) => fault.kind.fault(model.secrets.hide_in_message(&fault.message)),
-            };
-            let may_pass = match fault.kind {
-                Kind::Unreachable => self.reached.load(Ordering::Relaxed),
-                kind => kind == Kind::Transient,
-            };
-            if may_pass && let Some(wait) = asked.filter(|&wait| wait > LONGEST_WAIT) {
-                let minutes = wait.as_secs() / 60;
-                return Err(Kind::Quota.fault(format!("{} (it asks for a wait of {minutes} minutes)", fault.message)));
-            }
-            if !may_pass || retries == self.patience.retries || *stopped.borrow() {
-                return Err(fault);
-            }
-            retries += 1;
-            let wait = retry::wait(retries, asked);
-            waiting(&fault, wait, retries);
-            if tokio::time::timeout(wait, stopped.wait_for(|&stopped| stopped)).await.is_ok() {
-                return Err(fault);
-            }
-        }
-    }
-
-    /// The reply, and the wait that came with it.
-    async fn send(&self, body: String) -> reqwest::Result<(Reply, Option<Duration>)> {
-        let request = self.http.post(self.model.address.endpoint.clone()).headers(self.headers.clone());
-        let mut response = request.body(body).send().await?;
+    async fn exchange(&self, body: Bytes, tries: u32) -> Reply {
+        let request = self.http.post(self.server.address.endpoint.clone()).headers(self.headers.clone()).body(body);
+        let mut response = self.within(self.silence, request.send(), tries).await?;
         self.reached.store(true, Ordering::Relaxed);
-        let asked = retry::asked(response.headers(), SystemTime::now());
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            if bytes.len() + chunk.len() > MAX_RESPONSE_BYTES {
-                let message = format!("the response is larger than {} MiB", MAX_RESPONSE_BYTES >> 20);
-                return Ok((Err(Kind::Request.fault(message)), None));
+        let (status, headers) = (response.status().as_u16(), response.headers());
+        let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+        let (asks_for, is_final) = (retry::asked(headers, SystemTime::now()), header("x-should-retry") == "false");
+        let mut receiver = Receiver::new(self.server.protocol, status, header("content-type"));
+        let reply = async {
+            loop {
+                let patience = if receiver.is_finished() { self.silence.min(LAST_WORDS) } else { self.silence };
+                match self.within(patience, response.chunk(), tries).await {
+                    Ok(Some(bytes)) => receiver.push(&bytes)?,
+                    Err(fault) if !receiver.is_finished() => return Err(fault),
+                    _ => return receiver.finish(),
+                }
             }
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok(((self.model.provider.reply)(response.status().as_u16(), &String::from_utf8_lossy(&bytes)), asked))
-    }
-
-    fn explain(&self, error: reqwest::Error, tries: u32) -> Fault {
-        let (connect, timeout) = (error.is_connect(), error.is_timeout());
-        let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
-        if connect {
-            Kind::Unreachable.fault(cause)
-        } else if timeout {
-            Kind::Transient.fault(format!("no response in {:?} (see --request-timeout)", self.patience.timeout))
-        } else if tries >= HANG_UPS && !self.reached.load(Ordering::Relaxed) {
-            Kind::Unreachable.fault(cause)
-        } else {
-            Kind::Transient.fault(cause)
-        }
-    }
-
-    fn without_secrets(&self, answer: Answer) -> Answer {
-        let secrets = &self.model.secrets;
-        let response = match answer.status {
-            Status::ContextOverflow => secrets.hide_in_message(&answer.response),
-            _ => secrets.hide_in_answer(&answer.response),
         };
-        let hide = |text: &Option<String>| text.as_deref().map(|text| secrets.hide_in_answer(text));
-        Answer { response, reasoning: hide(&answer.reasoning), served_by: hide(&answer.served_by), ..answer }
+        reply.await.map_err(|fault| {
+            // OpenRouter sets credit aside for the requests in flight, and says so with a wait.
+            let fault = if status == 402 && asks_for.is_some() { Kind::RateLimit.fault(fault.message) } else { fault };
+            Fault { asks_for: fault.asks_for.or(asks_for), may_pass: fault.may_pass && !is_final, ..fault }
+        })
+    }
+
+    async fn within<T>(
+        &self,
+        patience: Duration,
+        step: impl Future<Output = reqwest::Result<T>>,
+        tries: u32,
+    ) -> Result<T, Fault> {
+        let silent = |_| Kind::Transient.fault(format!("nothing came for {patience:?} (see --request-timeout)"));
+        timeout(patience, step).await.map_err(silent)?.map_err(|error| {
+            let (no_connection, reached) = (error.is_connect(), self.reached.load(Ordering::Relaxed));
+            let cause = anyhow::Error::new(error.without_url()).root_cause().to_string();
+            if no_connection || (tries >= HANG_UPS && !reached) {
+                Fault { may_pass: reached, ..Kind::Unreachable.fault(cause) }
+            } else {
+                Kind::Transient.fault(cause)
+            }
+        })
     }
 }

@@ -8,7 +8,7 @@ use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{PROMPT_ACCESS, python_json};
+use super::{Access, python_json};
 use crate::error::usage;
 use crate::suite::{Answer, Status, Suite};
 
@@ -73,7 +73,7 @@ pub fn import(suite: &Suite, name: &str, file: &str, input: impl Read) -> Result
     if answers.is_empty() {
         return Ok(imported);
     }
-    let model = suite.register_model(name, &serde_json::json!({"imported": true}), PROMPT_ACCESS)?;
+    let model = suite.register_model(name, &serde_json::json!({"imported": true}), Access::Prompt.name())?;
     let mut changed = Vec::new();
     for ((prompt, sample), answer) in answers {
         match suite.answer(&model, prompt, sample)? {
@@ -87,8 +87,8 @@ pub fn import(suite: &Suite, name: &str, file: &str, input: impl Read) -> Result
         changed.push((prompt.clone(), sample, answer));
     }
     suite.put_answers(&model, &changed)?;
-    let statuses = suite.statuses(&model)?;
-    imported.unanswered = keys.iter().filter(|key| !statuses.contains_key(&(key.prompt_digest.clone(), 0))).count();
+    let receipts = suite.receipts(&model)?;
+    imported.unanswered = keys.iter().filter(|key| !receipts.contains_key(&(key.prompt_digest.clone(), 0))).count();
     Ok(imported)
 }
 

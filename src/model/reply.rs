@@ -1,23 +1,63 @@
 //! What a server's reply means, in terms that are the same for every provider.
 
-use crate::suite::Answer;
+use std::time::Duration;
 
-/// An answer that is scored, or the reason why there is none.
-pub type Reply = Result<Answer, Fault>;
+use serde_json::Value;
+
+use super::cost::Usage;
+use crate::suite::Status;
+
+/// A turn of the model, or the reason why there is none.
+pub type Reply = Result<Turn, Fault>;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Turn {
+    pub status: Status,
+    /// For a prompt that was turned down, the server's message.
+    pub text: String,
+    pub reasoning: String,
+    pub calls: Vec<Call>,
+    /// The turn as the next request must repeat it, with whatever the provider has signed.
+    pub echo: Vec<Value>,
+    pub usage: Usage,
+    pub served_by: Option<String>,
+}
+
+impl Turn {
+    pub fn new(status: Status, text: String) -> Self {
+        let (reasoning, calls, echo, usage, served_by) = Default::default();
+        Self { status, text, reasoning, calls, echo, usage, served_by }
+    }
+}
+
+/// A model's call of a tool.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Call {
+    pub id: Option<String>,
+    pub name: String,
+    /// An object, or else the text that was no JSON.
+    pub arguments: Value,
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Fault {
     pub kind: Kind,
     pub message: String,
+    /// Whether the same request may work in a while.
+    pub may_pass: bool,
+    /// The wait that the server asked for.
+    pub asks_for: Option<Duration>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// The same request may work in a while.
+    /// The server or the connection failed this once.
     Transient,
+    /// The server wants fewer requests.
+    RateLimit,
     /// This request cannot work, though others may.
     Request,
-    /// No connection could be made.
+    /// No connection could be made, or the command does not start.
     Unreachable,
     /// The key was refused.
     Key,
@@ -29,10 +69,13 @@ pub enum Kind {
     Address,
     /// The model does not take these settings.
     Settings,
+    /// The asking was stopped before there was a reply.
+    Stopped,
 }
 
 impl Kind {
     pub fn fault(self, message: impl Into<String>) -> Fault {
-        Fault { kind: self, message: message.into() }
+        let may_pass = matches!(self, Self::Transient | Self::RateLimit);
+        Fault { kind: self, message: message.into(), may_pass, asks_for: None }
     }
 }

@@ -1,17 +1,91 @@
-//! How long to wait before a request is sent again.
+//! Whether a request is sent again, and after how long.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use reqwest::header::HeaderMap;
 
-const FIRST_WAIT: Duration = Duration::from_secs(1);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+use super::pace::{Pace, Place};
+use super::reply::{Fault, Kind};
+
+/// A wait grows to this many times the first.
+const LONGEST_BACKOFF: u32 = 60;
+/// A server that asks for more than this is better asked again by a later command.
+const LONGEST_WAIT: Duration = Duration::from_secs(600);
+
+#[derive(Debug, Clone, Copy)]
+pub struct Patience {
+    /// How long a server may stay silent, and a command may run.
+    pub timeout: Duration,
+    pub retries: u32,
+    pub first_wait: Duration,
+}
+
+/// A wait that has begun.
+pub struct Wait {
+    pub cause: Fault,
+    pub length: Duration,
+    /// From 1.
+    pub retry: u32,
+}
+
+/// Sends the requests of one answer, each when the pace allows, and again while there is hope.
+pub struct Sender<'a> {
+    pub pace: &'a Pace,
+    pub place: Place,
+    pub patience: Patience,
+    pub waiting: &'a dyn Fn(Wait),
+}
+
+impl Sender<'_> {
+    /// `send` gets the number of the try, from 1.
+    pub fn persist<T>(&mut self, mut send: impl FnMut(u32) -> Result<T, Fault>) -> Result<T, Fault> {
+        let (mut tries, mut retry, mut successes) = (0, 0, self.pace.successes());
+        let mut last = Kind::Stopped.fault("");
+        loop {
+            let Some(permit) = self.pace.enter(self.place) else { return Err(last) };
+            tries += 1;
+            last = match send(tries) {
+                Ok(reply) => {
+                    permit.succeed();
+                    self.place.has_begun = true;
+                    return Ok(reply);
+                }
+                Err(fault) => fault,
+            };
+            if !last.may_pass {
+                return Err(last);
+            }
+            if let Some(wait) = last.asks_for.filter(|&wait| wait > LONGEST_WAIT) {
+                let minutes = wait.as_secs() / 60;
+                return Err(Kind::Quota.fault(format!("{} (it asks for a wait of {minutes} minutes)", last.message)));
+            }
+            if last.kind == Kind::RateLimit {
+                permit.slow_down(last.asks_for);
+                // While others get through, this request has only been unlucky.
+                if std::mem::replace(&mut successes, self.pace.successes()) < successes {
+                    retry = 0;
+                }
+            } else {
+                drop(permit);
+            }
+            if retry == self.patience.retries || self.pace.is_stopping() {
+                return Err(last);
+            }
+            retry += 1;
+            let length = wait(self.patience.first_wait, retry, last.asks_for);
+            (self.waiting)(Wait { cause: last.clone(), length, retry });
+            if !self.pace.sleep(length) {
+                return Err(last);
+            }
+        }
+    }
+}
 
 /// The wait before the retry with this number, from 1: what the server asked for, or else one that doubles.
 /// Up to a quarter is added by chance, so that requests that failed together do not return together.
-pub fn wait(retry: u32, asked: Option<Duration>) -> Duration {
-    let doubled = FIRST_WAIT.saturating_mul(2u32.saturating_pow(retry.saturating_sub(1))).min(LONGEST_BACKOFF);
+fn wait(first: Duration, retry: u32, asked: Option<Duration>) -> Duration {
+    let doubled = first.saturating_mul(2u32.saturating_pow(retry.saturating_sub(1)).min(LONGEST_BACKOFF));
     let base = asked.unwrap_or(doubled);
     let chance = (RandomState::new().hash_one(retry) % 1000) as u32;
     base.saturating_add(base / 4000 * chance)
@@ -46,6 +120,7 @@ mod tests {
 
     #[test]
     fn waits_double_up_to_a_minute_and_differ_by_chance() {
+        let wait = |retry, asked| wait(Duration::from_secs(1), retry, asked);
         for (retry, least) in [(1, 1.0), (2, 2.0), (4, 8.0), (7, 60.0), (u32::MAX, 60.0)] {
             assert!((least..least * 1.25).contains(&wait(retry, None).as_secs_f64()));
         }

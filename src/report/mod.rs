@@ -4,6 +4,6 @@ pub mod labels;
 mod page;
 mod resolved;
 pub mod table;
-mod words;
+pub mod words;
 
 pub use page::write;

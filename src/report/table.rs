@@ -3,7 +3,7 @@
 use comfy_table::{CellAlignment, ColumnConstraint, Table, TableComponent, Width, presets};
 
 use super::resolved;
-use super::words::{counted, notes, number};
+use super::words::{counted, notes, number, spending};
 use crate::score::{DIFFERENCE, FITS_ALL, Row, ScoredModel, ScoredTask, Scores};
 use crate::task::Metric;
 
@@ -57,7 +57,7 @@ fn render_where(scores: &Scores, wanted: fn(&Metric) -> bool, counts: bool) -> S
     }
     let compares = scores.rows.iter().any(|row| row.slice.as_deref() == Some(DIFFERENCE));
     let legends = [LEGEND].into_iter().chain(compares.then_some(resolved::CAVEAT)).map(String::from);
-    paragraphs.push(legends.chain(notes(scores)).collect::<Vec<_>>().join("\n"));
+    paragraphs.push(legends.chain(spending(scores)).chain(notes(scores)).collect::<Vec<_>>().join("\n"));
     paragraphs.join("\n\n")
 }
 

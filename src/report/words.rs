@@ -1,6 +1,6 @@
 //! Wording that the terminal's tables and the page share.
 
-use crate::score::{ScoredModel, Scores};
+use crate::score::{ScoredModel, Scores, Usage};
 
 const NOT_THE_PAPERS: &str = "These scores are not those of the published table: the paper preset follows the paper's \
                               rules for choosing items, but the items, prompts and measurements are foretrace's own.";
@@ -8,7 +8,23 @@ const NOT_THE_PAPERS: &str = "These scores are not those of the published table:
 /// What a reader must know before comparing the scores with others.
 pub fn notes(scores: &Scores) -> impl Iterator<Item = String> {
     let preset = scores.presets.contains("paper").then(|| NOT_THE_PAPERS.to_owned());
-    preset.into_iter().chain(scores.models.iter().filter_map(gap_note))
+    let commands = scores.models.iter().filter(|model| model.is_command).map(|ScoredModel { name, .. }| {
+        format!("{name} is a command. Whoever set it up must ensure that it ran no code: foretrace cannot.")
+    });
+    preset.into_iter().chain(scores.models.iter().filter_map(gap_note)).chain(commands)
+}
+
+/// The tokens and the cost of each model that has them.
+pub fn spending(scores: &Scores) -> impl Iterator<Item = String> {
+    scores.models.iter().filter_map(|model| {
+        let Usage { input_tokens, output_tokens, cost_usd, unpriced } = model.usage?;
+        let cost = match (cost_usd, unpriced) {
+            (None, _) => String::new(),
+            (Some(cost), 0) => format!(", and cost {}", dollars(cost)),
+            (Some(cost), _) => format!(", and cost {} besides {}", dollars(cost), counted(unpriced, "unpriced answer")),
+        };
+        Some(format!("{} used {input_tokens} input and {output_tokens} output tokens{cost}.", model.name))
+    })
 }
 
 /// Says so if the model's scores leave items out.
@@ -28,4 +44,10 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 pub fn number(value: f64) -> String {
     format!("{value:.2}").replace("-0.00", "0.00")
+}
+
+/// To the cent, or to two digits for less than ten cents.
+pub fn dollars(amount: f64) -> String {
+    let digits = if amount > 0.0 { (1.0 - amount.log10().floor()).clamp(2.0, 8.0) as usize } else { 2 };
+    format!("${:.digits$}", amount.abs())
 }

@@ -4,6 +4,7 @@ mod baselines;
 mod names;
 mod reading;
 mod tally;
+mod usage;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,6 +14,7 @@ use serde::Serialize;
 pub use baselines::{BASELINES, answer_baselines};
 pub use reading::{ReadStatus, Reader};
 use tally::Tally;
+pub use usage::Usage;
 
 use crate::suite::{ItemKey, Suite};
 use crate::task::{self, Metric, Task};
@@ -69,6 +71,12 @@ pub struct ScoredModel {
     pub unanswered: usize,
     /// Requests that failed and have not been repeated with success.
     pub provider_errors: usize,
+    /// Set if a server counted tokens for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Usage>,
+    /// Whether it is a program of the user's, which nothing keeps from running code.
+    #[serde(skip)]
+    pub is_command: bool,
     /// Set if a harness report was imported for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub instances: Option<Instances>,
@@ -99,7 +107,7 @@ pub struct ScoredTask {
     pub name: String,
     pub items: usize,
     pub groups: usize,
-    /// The task's own, and then the rates of the statuses.
+    /// The task's own, then the rates of the statuses, and then tokens and cost where a model has them.
     pub metrics: Vec<Metric>,
 }
 

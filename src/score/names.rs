@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::baselines::is_baseline;
 use super::tally::Tally;
-use super::{Instances, ScoredModel};
+use super::{Instances, ScoredModel, Usage};
 use crate::suite::{StoredModel, Suite};
 
 /// The access that a name need not mention.
@@ -37,6 +37,8 @@ pub fn scored_models(suite: &Suite, tallies: &[Tally]) -> Result<Vec<ScoredModel
             answered: answered(model),
             unanswered: items - answered(model),
             provider_errors: parts(model.id).map(|part| part.provider_errors).sum(),
+            usage: parts(model.id).map(|part| part.usage).reduce(Usage::plus).filter(|usage| usage.input_tokens > 0),
+            is_command: model.settings.get("command").is_some(),
             instances: (!resolved.is_empty()).then(|| Instances::count(instances.iter().copied(), &resolved)),
             resolved,
         })

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::reading::{ReadStatus, Reader, Reading};
+use super::usage::{self, Usage};
 use super::{DIFFERENCE, FITS_ALL, RESOLVED, Row, ScoredModel, ScoredTask, UNRESOLVED};
 use crate::stats::{Estimate, Observation, Pair, Statistic};
 use crate::suite::{ItemKey, Suite};
@@ -38,6 +39,7 @@ pub struct Tally {
 pub struct ModelTally {
     pub answered: usize,
     pub provider_errors: usize,
+    pub usage: Usage,
     last_item: Option<u32>,
     observations: HashMap<&'static str, Vec<Observation>>,
 }
@@ -48,21 +50,29 @@ impl Tally {
         let groups: Vec<&[ItemKey]> = keys.chunk_by(|a, b| a.group == b.group).collect();
         let numbered = groups.iter().zip(0..).flat_map(|(keys, group)| keys.iter().map(move |key| (group, key)));
         let mut models = HashMap::<i64, ModelTally>::new();
-        let (mut instances, mut overflowed) = (HashMap::new(), HashSet::new());
+        let (mut instances, mut overflowed, mut prompts) = (HashMap::new(), HashSet::new(), HashSet::new());
         for ((group, key), item) in numbered.zip(0..) {
             let stored = suite.answers(&key.prompt_digest)?;
             let answers: Vec<_> = stored.iter().map(|(_, _, answer)| answer).collect();
             let whole = suite.item(&key.id)?;
             instances.extend(whole.meta["instance_id"].as_str().map(|id| (item, id.to_owned())));
-            for ((model, ..), reading) in stored.iter().zip(reader.read(&whole, &answers)?) {
+            let is_new = prompts.insert(&key.prompt_digest);
+            for ((model, _, answer), mut reading) in stored.iter().zip(reader.read(&whole, &answers)?) {
                 if reading.status == ReadStatus::ContextOverflow {
                     overflowed.insert(item);
                 }
-                models.entry(*model).or_default().add(group, item, reading);
+                let tally = models.entry(*model).or_default();
+                if is_new {
+                    tally.usage = tally.usage.plus(Usage::of(answer));
+                }
+                reading.observations.extend(usage::observations(answer));
+                tally.add(group, item, reading);
             }
         }
-        let task =
-            ScoredTask { name: task.name.into(), items: keys.len(), groups: groups.len(), metrics: metrics(task) };
+        let is_observed =
+            |metric: &Metric| models.values().any(|tally| tally.observations.contains_key(metric.observes));
+        let metrics = metrics(task).into_iter().chain(usage::metrics().filter(is_observed)).collect();
+        let task = ScoredTask { name: task.name.into(), items: keys.len(), groups: groups.len(), metrics };
         Ok(Self { task, models, instances, overflowed })
     }
 

@@ -35,9 +35,11 @@ pub struct Answer {
     /// Reasoning that the provider sent apart from the response.
     #[serde(default)]
     pub reasoning: Option<String>,
-    /// The turns between the prompt and the response.
+    /// For a model that did not get the item's own messages: those that it got, and the turns up to its response.
+    /// Besides the usual roles there are `reasoning`, `call` for a tool's name and arguments, and `tool` for its output.
     #[serde(default)]
     pub transcript: Vec<super::Message>,
+    /// Over all turns. The input includes what came from a cache, and the output includes reasoning.
     #[serde(default)]
     pub input_tokens: Option<u64>,
     #[serde(default)]
@@ -47,6 +49,9 @@ pub struct Answer {
     /// The server's own name for the model that answered, such as a dated snapshot.
     #[serde(default)]
     pub served_by: Option<String>,
+    /// Stands for the files that the model could look at, which the prompt's digest does not cover.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<crate::digest::Digest>,
 }
 
 impl Answer {
@@ -61,6 +66,7 @@ impl Answer {
             output_tokens: None,
             cost_usd: None,
             served_by: None,
+            tree: None,
         }
     }
 }

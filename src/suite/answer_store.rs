@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use rusqlite::OptionalExtension;
 use serde_json::Value;
 
-use super::{Answer, Status, StoredModel, Suite};
+use super::{Answer, StoredModel, Suite};
 use crate::digest::Digest;
 
 impl Suite {
@@ -49,14 +49,16 @@ impl Suite {
         transaction.commit().context("cannot write to the suite")
     }
 
-    /// How each of a model's requests ended, by its prompt and sample.
-    pub fn statuses(&self, model: &StoredModel) -> Result<HashMap<(Digest, u32), Status>> {
+    /// A model's answers without their texts, by prompt and sample.
+    pub fn receipts(&self, model: &StoredModel) -> Result<HashMap<(Digest, u32), Answer>> {
         let db = self.db();
-        let mut statement = db.prepare("SELECT prompt_digest, sample, status FROM answers WHERE model = ?")?;
+        let mut statement = db.prepare(
+            "SELECT prompt_digest, sample, json_set(json_remove(json, '$.reasoning', '$.transcript'), '$.response', '')
+             FROM answers WHERE model = ?",
+        )?;
         let rows = statement.query_and_then([model.id], |row| {
-            let status =
-                serde_json::from_value(Value::String(row.get(2)?)).context("the suite holds a damaged answer")?;
-            Ok(((Digest::from_hex(row.get(0)?), row.get(1)?), status))
+            let answer = serde_json::from_str(&row.get::<_, String>(2)?).context("the suite holds a damaged answer")?;
+            Ok(((Digest::from_hex(row.get(0)?), row.get(1)?), answer))
         })?;
         rows.collect()
     }

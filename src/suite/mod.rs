@@ -24,6 +24,7 @@ pub use answer::{Answer, Status, StoredModel};
 pub use item::{Build, Exclusion, Item, Machine};
 pub use item_store::{BuildId, ItemKey};
 pub use prompt::{Excerpt, Message, Prompt, prompt_digest};
+pub use tree::TreeFile;
 
 use crate::digest::Digest;
 use crate::error::usage;

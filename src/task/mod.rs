@@ -2,6 +2,7 @@
 
 mod building;
 mod metric;
+pub mod posing;
 mod reader;
 pub mod resources;
 pub mod runtime;
@@ -30,6 +31,7 @@ pub struct Task {
     /// In the order in which they are shown.
     pub metrics: fn() -> Vec<Metric>,
     pub view: view::View,
+    pub posing: posing::Posing,
     /// Makes the baselines for these items, which are all that the task has in the suite.
     pub baselines: for<'a> fn(&'a Suite, &[ItemKey]) -> Result<Baselines<'a>>,
     /// Goes up whenever a baseline would respond differently, so that stored responses are replaced.

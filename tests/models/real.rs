@@ -1,17 +1,21 @@
 //! A real model on a real server. It is tiny and mostly wrong, so only the shape of what it gives is checked.
 
+use std::collections::HashSet;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command};
 
-use base64::Engine;
-use serde_json::Value;
-
 use crate::common::{Desk, Output, wait_until};
+use crate::rig::{forget_answers, page, stored};
 use crate::{KEY, ask, metric};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/small-model");
-const MODELS: [&str; 2] = ["openai-compatible/smol", "openai/smol"];
+const ROUTES: [(&str, &str); 4] = [
+    ("openai-compatible/smol", "chat"),
+    ("openai/smol", "chat"),
+    ("openai/smol", "responses"),
+    ("anthropic/smol", "messages"),
+];
 const MAX_TOKENS: u64 = 24;
 
 struct Server {
@@ -49,21 +53,6 @@ impl Drop for Server {
     }
 }
 
-fn stored_answers(desk: &Desk, suite: &str, model: &str) -> Vec<Value> {
-    let db = rusqlite::Connection::open(desk.path(suite).join("suite.sqlite")).unwrap();
-    let mut query = db.prepare("SELECT json FROM answers JOIN models ON id = model WHERE name = ?").unwrap();
-    let rows = query.query_map([model], |row| row.get::<_, String>(0)).unwrap();
-    rows.map(|json| serde_json::from_str(&json.unwrap()).unwrap()).collect()
-}
-
-/// The answers that the page's script unpacks and shows.
-fn answers_on(page: &str) -> Vec<Value> {
-    let packed = page.split_once(r#"id="packed">"#).unwrap().1.split_once('<').unwrap().0;
-    let gzip = base64::prelude::BASE64_STANDARD.decode(packed).unwrap();
-    let unpacked: Value = serde_json::from_reader(flate2::read::GzDecoder::new(&gzip[..])).unwrap();
-    unpacked["items"].as_array().unwrap().iter().flat_map(|item| item["answers"].as_array().unwrap().clone()).collect()
-}
-
 /// Builds items whose prompts have more tokens than the server's context.
 fn build_long(desk: &Desk, suite: &str) {
     let numbers: Vec<_> = (0..5000).map(|number| number.to_string()).collect();
@@ -76,41 +65,56 @@ fn build_long(desk: &Desk, suite: &str) {
 
 #[test]
 #[ignore = "needs micromamba, and downloads llama.cpp and a model"]
-fn llama_cpp_answers_real_items_through_both_providers() {
+fn llama_cpp_answers_real_items_through_its_three_protocols_streamed_and_not() {
     let desk = Desk::new();
     let items = desk.build_ledger("short", 2).len();
     build_long(&desk, "long");
     let server = Server::start(&desk);
     let url = format!("http://{}/v1", server.address);
-    let command = |suite, model| {
+    let run = |suite, (model, api), more: &[&str]| {
+        forget_answers(&desk, suite);
         let mut command = ask(&desk, suite, model, &url);
-        command.args(["--max-tokens", &MAX_TOKENS.to_string(), "--temperature", "0", "--concurrency", "1"]);
-        command
+        command.args([
+            "--api",
+            api,
+            "--max-tokens",
+            &MAX_TOKENS.to_string(),
+            "--temperature",
+            "0",
+            "--concurrency",
+            "1",
+        ]);
+        let output = Output::of(command.args(more));
+        assert!(output.code == 0 && !output.stderr.contains("warning"), "{api} {more:?} {}", output.stderr);
+        stored(&desk, suite).into_iter().map(|(_, answer)| answer).collect::<Vec<_>>()
     };
 
-    Output::of(command("short", MODELS[1]).env("OPENAI_API_KEY", "wrong")).assert_refused(1, "refused the key");
-    for (suite, model) in ["short", "long"].into_iter().flat_map(|suite| MODELS.map(|model| (suite, model))) {
-        let output = Output::of(&mut command(suite, model));
-        assert!(output.code == 0 && !output.stderr.contains("warning"), "{}", output.stderr);
-    }
-    drop(server);
-
-    let (short, long) = (desk.ok(&["score", "short", "--json"]), desk.ok(&["score", "long", "--json"]));
-    desk.ok(&["report", "short"]);
-    let page = std::fs::read_to_string(desk.path("short/report.html")).unwrap();
-    let shown = answers_on(&page);
-    for model in MODELS {
-        assert!(page.replace("&#x2f;", "/").contains(model));
-        assert_eq!(metric(&long, model, "context_overflow_rate").0, 1.0);
-        assert_eq!(metric(&short, model, "context_overflow_rate"), (0.0, items));
-        assert_eq!(metric(&short, model, "wall_mae").1, items);
-        let answers = stored_answers(&desk, "short", model);
-        assert_eq!(answers.len(), items);
-        for answer in answers {
-            let tokens = |field: &str| answer[field].as_u64().unwrap();
-            assert!(tokens("input_tokens") > 500 && (1..=MAX_TOKENS).contains(&tokens("output_tokens")), "{answer}");
-            assert!(answer["served_by"] == "smol" && answer["response"] != "", "{answer}");
-            assert!(shown.iter().any(|on| on["model"] == model && on["response"] == answer["response"]), "{answer}");
+    Output::of(ask(&desk, "short", "openai/smol", &url).env("OPENAI_API_KEY", "wrong"))
+        .assert_refused(1, "refused the key");
+    let mut prompt_tokens = HashSet::new();
+    for (way, stream) in ROUTES.into_iter().flat_map(|way| [(way, &[][..]), (way, &["--no-stream"])]) {
+        assert!(run("long", way, stream).iter().map(|answer| &answer["status"]).eq(["context_overflow"; 2]), "{way:?}");
+        let answers = run("short", way, stream);
+        for answer in &answers {
+            let output = answer["output_tokens"].as_u64().unwrap();
+            assert!((1..=MAX_TOKENS).contains(&output) && answer["served_by"] == "smol" && answer["response"] != "");
+            assert_eq!(answer["status"] == "truncated", output == MAX_TOKENS, "{way:?} {answer}");
         }
+        prompt_tokens.insert(answers.iter().map(|answer| answer["input_tokens"].as_u64().unwrap()).collect::<Vec<_>>());
+    }
+    // However each protocol splits them between the cache and the rest.
+    assert!(
+        prompt_tokens.len() == 1 && prompt_tokens.iter().flatten().all(|&tokens| tokens > 500),
+        "{prompt_tokens:?}"
+    );
+
+    let answers = run("short", ROUTES[0], &["--schema"]);
+    drop(server);
+    let (scores, (_, shown)) = (desk.ok(&["score", "short", "--json"]), page(&desk, "short"));
+    assert_eq!(metric(&scores, ROUTES[0].0, "wall_mae").1, items);
+    for (index, answer) in answers.iter().enumerate() {
+        let response: String = answer["response"].as_str().unwrap().split_whitespace().collect();
+        assert!(response.starts_with(r#"{"reasoning":""#), "{answer}");
+        assert_eq!(shown["items"][index]["answers"][0]["response"], answer["response"]);
     }
 }

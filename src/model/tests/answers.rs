@@ -12,7 +12,7 @@ fn a_request_holds_the_messages_the_settings_and_the_key_and_nothing_else() {
         let server = echo();
         let mut rig = Rig { name, ..Rig::new(["a"]) };
         rig.ask(&server.url()).unwrap();
-        rig.settings = Settings { max_tokens: Some(9), temperature: Some(0.5) };
+        (rig.choices.max_tokens, rig.choices.temperature) = (Some(9), Some(0.5));
         rig.ask(&server.url()).unwrap();
         let requests = server.requests();
         let bodies: Vec<Value> = requests.iter().map(|request| request.body_json().unwrap()).collect();
@@ -30,7 +30,7 @@ fn only_new_samples_are_asked_and_equal_prompts_share_an_answer() {
     let tally = rig.ask(&server.url()).unwrap();
     assert_eq!((tally.wanted, tally.new, tally.input_tokens, tally.output_tokens), (2, 2, 10, 4));
     assert_eq!(rig.ask(&format!("{}/", server.url())).unwrap().new, 0);
-    rig.plan.samples = 2;
+    rig.samples = 2;
     let tally = rig.ask(&server.url()).unwrap();
     assert_eq!((tally.wanted, tally.done(), tally.new), (4, 4, 2));
     assert_eq!(server.questions(), ["a", "b", "a", "b"]);
@@ -44,7 +44,7 @@ fn only_new_samples_are_asked_and_equal_prompts_share_an_answer() {
 fn another_address_is_another_model_unless_the_server_has_moved() {
     let (first, second, mut rig) = (echo(), echo(), Rig::new(["a"]));
     rig.ask(&first.url()).unwrap();
-    (rig.moved_from, rig.plan.samples) = (Some(first.url()), 2);
+    (rig.moved_from, rig.samples) = (Some(first.url()), 2);
     assert_eq!(rig.ask(&second.url()).unwrap().new, 1);
     rig.moved_from = None;
     assert_eq!(rig.ask(&second.url()).unwrap().new, 2);
@@ -79,12 +79,10 @@ fn two_commands_at_once_pay_for_each_answer_once() {
 }
 
 #[test]
-fn an_answer_from_another_model_or_to_a_cut_prompt_is_doubted_once() {
-    let server = echo();
-    let rig = Rig { name: "openai-compatible/other", ..Rig::new(["a".repeat(100), "b".repeat(100)]) };
+fn an_answer_from_another_model_is_doubted_once() {
+    let (server, rig) = (echo(), Rig { name: "openai-compatible/other", ..Rig::new(["a", "b"]) });
     rig.ask(&server.url()).unwrap();
-    let [model, prompt] = &rig.warnings()[..] else { panic!("{:?}", rig.warnings()) };
-    assert!(model.ends_with("come from `m-2026`") && prompt.contains("5 tokens of a prompt of 100 characters"));
+    assert!(matches!(&rig.warnings()[..], [one] if one.ends_with("come from `m-2026`")));
     assert_eq!(rig.answers()[0].served_by.as_deref(), Some("m-2026"));
 }
 

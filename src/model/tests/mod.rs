@@ -2,6 +2,8 @@
 
 mod answers;
 mod faults;
+mod limits;
+mod protocols;
 mod resolving;
 
 use std::sync::Mutex;
@@ -13,17 +15,22 @@ use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers};
 
-use super::{Connection, Model, Patience, Plan, Settings, Tally};
+use super::{Access, Choices, Config, Interruption, Model, Patience, Plan, Tally, Wishes, resolve};
 use crate::error::Problem;
 use crate::event::Event;
 use crate::suite::{Answer, Build, Item, Prompt, Status, Suite, prompt_digest};
 
 const KEY: &str = "sk-0123456789abcdef";
 
-fn resolve(names: &[&str], urls: [Option<&str>; 2], settings: Settings, set: &[(&str, &str)]) -> Result<Vec<Model>> {
-    let variable = |name: &str| set.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
-    let [base_url, moved_from] = urls;
-    super::resolve(names, Connection { base_url, moved_from, variable: &variable }, settings)
+fn wishes(base_url: Option<&str>, variables: &[(&str, &str)]) -> Wishes<'static> {
+    Wishes {
+        choices: Choices { base_url: base_url.map(String::from), ..Choices::default() },
+        config: Config::default(),
+        access: Access::Prompt,
+        max_turns: 1,
+        moved_from: None,
+        environment: variables.iter().map(|&(name, value)| (name.into(), value.into())).collect(),
+    }
 }
 
 /// A server that replies with a function of the question, and of how often it has had that question before.
@@ -79,9 +86,12 @@ fn error(status: u16, error: Value) -> ResponseTemplate {
 struct Rig {
     suite: Suite,
     name: &'static str,
-    settings: Settings,
+    choices: Choices,
     moved_from: Option<String>,
-    plan: Plan,
+    samples: u32,
+    patience: Patience,
+    retry_overflows: bool,
+    max_cost: Option<f64>,
     events: Mutex<Vec<Event>>,
     folder: TempDir,
 }
@@ -120,16 +130,20 @@ impl Rig {
         };
         let items: Vec<_> = questions.into_iter().map(|question| question.to_string()).zip(0..).map(item).collect();
         suite.add_items(suite.begin_build(&build).unwrap(), &items).unwrap();
-        let patience = Patience { timeout: Duration::from_secs(60), retries: 2 };
-        let plan = Plan { samples: 1, concurrency: 1, patience };
-        let (settings, moved_from, events) = Default::default();
-        Self { suite, name: "openai-compatible/m", settings, moved_from, plan, events, folder }
+        let patience =
+            Patience { timeout: Duration::from_secs(60), retries: 2, first_wait: Duration::from_millis(100) };
+        let choices = Choices { concurrency: Some(1), stream: Some(false), ..Choices::default() };
+        let (name, (moved_from, retry_overflows, max_cost, events)) = ("openai-compatible/m", Default::default());
+        Self { suite, name, choices, moved_from, samples: 1, patience, retry_overflows, max_cost, events, folder }
     }
 
     fn ask(&self, url: &str) -> Result<Tally> {
-        let keys = [("OPENAI_API_KEY", KEY), ("OPENAI_COMPATIBLE_API_KEY", KEY)];
-        let models = resolve(&[self.name], [Some(url), self.moved_from.as_deref()], self.settings, &keys)?;
-        super::ask(&self.suite, &models[0], self.plan, &|event| self.events.lock().unwrap().push(event))
+        let wishes = wishes(Some(url), &[("OPENAI_API_KEY", KEY), ("OPENAI_COMPATIBLE_API_KEY", KEY)]);
+        let (choices, moved_from) = (wishes.choices.or(self.choices.clone()), self.moved_from.as_deref());
+        let models = &resolve(&[self.name], &Wishes { choices, moved_from, ..wishes })?;
+        let Self { samples, patience, retry_overflows, max_cost, .. } = *self;
+        let plan = Plan { samples, patience, retry_overflows, max_cost, models, interruption: &|| Interruption::None };
+        super::ask(&self.suite, &models[0], plan, &|event| self.events.lock().unwrap().push(event))
     }
 
     /// The message and the hint with which asking fails.

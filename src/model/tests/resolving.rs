@@ -1,30 +1,55 @@
-//! From names, options and variables to models. Nothing here sends a request.
+//! From names, options, `foretrace.toml` and variables to models. Nothing here sends a request.
 
 use super::*;
+use crate::model::{Api, Effort};
 
 const LOCAL: &str = "http://localhost:1/v1";
 
 fn resolved(names: &[&str], base_url: Option<&str>, variables: &[(&str, &str)]) -> Result<Vec<Model>> {
-    resolve(names, [base_url, None], Settings::default(), variables)
+    let models = resolve(names, &wishes(base_url, variables))?;
+    models.iter().try_for_each(Model::require_key).map(|()| models)
+}
+
+fn configured(name: &str, toml: &str, choices: Choices) -> Result<Model> {
+    let wishes = wishes(None, &[("OPENAI_API_KEY", "theirs"), ("MY_KEY", KEY), ("PATH", "/bin:/usr/bin")]);
+    Ok(resolve(&[name], &Wishes { config: Config::parse(toml, "f")?, choices, ..wishes })?.remove(0))
+}
+
+fn key(model: &Model) -> Option<&str> {
+    model.server()?.key.as_deref()
 }
 
 #[test]
-fn a_name_may_hold_slashes_and_each_provider_has_its_own_address() {
-    let variables = [("OPENAI_API_KEY", "sk-secret\r\n"), ("OPENAI_COMPATIBLE_BASE_URL", LOCAL)];
-    let models = resolved(&["openai/gpt", "openai-compatible/Qwen/Qwen3"], None, &variables).unwrap();
-    assert_eq!(models[0].key.as_deref(), Some("sk-secret"));
-    assert_eq!(models[0].stored_settings().unwrap(), json!({}));
-    assert_eq!((models[1].remote_name.as_str(), &models[1].key), ("Qwen/Qwen3", &None));
-    assert_eq!(models[1].stored_settings().unwrap(), json!({"base_url": LOCAL}));
+fn each_provider_has_its_own_endpoint_and_key() {
+    for (name, variable, endpoint) in [
+        ("openai/m", "OPENAI_API_KEY", "https://api.openai.com/v1/responses"),
+        ("anthropic/m", "ANTHROPIC_API_KEY", "https://api.anthropic.com/v1/messages"),
+        (
+            "gemini/m",
+            "GEMINI_API_KEY",
+            "https://generativelanguage.googleapis.com/v1beta/models/m:streamGenerateContent?alt=sse",
+        ),
+        ("openrouter/a/m", "OPENROUTER_API_KEY", "https://openrouter.ai/api/v1/chat/completions"),
+        ("ollama/m:1b", "OLLAMA_API_KEY", "http://127.0.0.1:11434/api/chat"),
+    ] {
+        let model = resolved(&[name], None, &[(variable, "sk-secret\r\n")]).unwrap().remove(0);
+        assert_eq!((model.server().unwrap().address.endpoint.as_str(), key(&model)), (endpoint, Some("sk-secret")));
+        assert_eq!(model.identity, json!({}));
+    }
+    for (host, address) in [("box", "http://box:11434"), (":9", "http://127.0.0.1:9"), ("https://box/", "https://box")]
+    {
+        assert_eq!(resolved(&["ollama/m"], None, &[("OLLAMA_HOST", host)]).unwrap()[0].destination(), address);
+    }
 }
 
 #[test]
 fn the_openai_key_goes_to_another_provider_only_with_the_openai_address() {
-    let key = |url, variables: &[_]| resolved(&["openai-compatible/m"], url, variables).unwrap().remove(0).key;
+    let model = |url, variables: &[_]| resolved(&["openai-compatible/Qwen/Qwen3"], url, variables).unwrap().remove(0);
     let variables = [("OPENAI_API_KEY", "theirs"), ("OPENAI_BASE_URL", LOCAL), ("OPENAI_COMPATIBLE_API_KEY", "own")];
-    assert_eq!(key(None, &variables[..2]).as_deref(), Some("theirs"));
-    assert_eq!(key(Some(LOCAL), &variables[..2]), None);
-    assert_eq!(key(None, &variables).as_deref(), Some("own"));
+    assert_eq!(key(&model(None, &variables[..2])), Some("theirs"));
+    assert_eq!(key(&model(Some(LOCAL), &variables[..2])), None);
+    assert_eq!(key(&model(None, &variables)), Some("own"));
+    assert_eq!(model(None, &variables).identity, json!({"base_url": LOCAL}));
 }
 
 #[test]
@@ -38,4 +63,47 @@ fn what_cannot_work_is_refused() {
     assert!(refusal(&["openai/gpt"], url, &[("OPENAI_API_KEY", "a\nb")]).contains("no key has"));
     assert!(refusal(&["openai-compatible/m"], None, &[]).contains("needs the address"));
     assert!(refusal(&["openai/a", "openai-compatible/b"], url, &[]).contains("cannot serve both"));
+    assert!(refusal(&["cmd/agent"], None, &[]).contains("no command for cmd/agent"));
+    let refusal = |name, choices| configured(name, "", choices).err().unwrap().to_string();
+    assert!(refusal("ollama/m", Choices { api: Some(Api::Chat), ..Choices::default() }).contains("does not speak"));
+    let tokens = Choices { reasoning_effort: Some(Effort::Tokens(9)), ..Choices::default() };
+    assert!(refusal("openai/m", tokens).contains("no number of tokens"));
+}
+
+#[test]
+fn options_win_over_a_name_and_a_name_over_the_model_that_it_stands_for() {
+    let toml = format!(
+        "[models.'openai/m']\r\nmax_tokens = 1\r\ntemperature = 1\r\nreasoning_effort = 'low'\r\n\
+         [models.mine]\nmodel = 'openai/m'\nbase_url = '{LOCAL}'\nmax_tokens = 2\ntemperature = 2\napi = 'responses'\n"
+    );
+    let model = configured("mine", &toml, Choices { max_tokens: Some(3), ..Choices::default() }).unwrap();
+    let expected = json!({
+        "model": "openai/m", "base_url": LOCAL, "api": "responses",
+        "max_tokens": 3, "temperature": 2.0, "reasoning_effort": "low",
+    });
+    assert_eq!((&model.identity, key(&model)), (&expected, None));
+    let model = configured("mine", &format!("{toml}key_variable = 'MY_KEY'"), Choices::default()).unwrap();
+    assert_eq!(key(&model), Some(KEY));
+}
+
+#[test]
+fn a_bad_file_is_refused_with_its_cause_and_without_its_text() {
+    for (toml, cause) in [
+        (format!("[models.m]\n\napi_key = '{KEY}'"), "line 3 of f: unknown field `api_key`"),
+        (format!("[models.m]\nkey = {KEY}"), "line 2 of f"),
+        (format!("[models.m]\nmodel = 'openai/m'\nkey_variable = '{KEY}'"), "not a variable's name"),
+        (format!("[models.'openai/m']\nbase_url = '{LOCAL}'"), "only a name without a slash"),
+        ("[models.m]".into(), "needs `model"),
+        ("[models.'cmd/m']\ncommand = []".into(), "needs a `command`"),
+        ("[models.'openai/m']\nprice = {input = -1, output = 1}".into(), "has a price"),
+        ("[models.'openai/m']\nconcurrency = 0".into(), "`concurrency`"),
+        ("[models.'openai/m']\nreasoning_effort = 'much'".into(), "one of none, minimal"),
+        (format!("a = {}", "[".repeat(100_000)), "line 1 of f"),
+    ] {
+        let message = Config::parse(&toml, "f").err().unwrap().to_string();
+        assert!(message.contains(cause) && !message.contains(KEY), "{message}");
+    }
+    let refusal = |toml| configured("cmd/m", toml, Choices::default()).err().unwrap().to_string();
+    assert!(refusal("[models.'cmd/m']\ncommand = ['no-such-program']").contains("program that can be run"));
+    assert!(refusal("[models.'cmd/m']\ncommand = ['cat']\nschema = true").contains("takes no token limit"));
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::report::resolved;
-use crate::report::words::number;
+use crate::report::words::{number, spending};
 use crate::score::{FITS_ALL, Row, ScoredModel, ScoredTask, Scores};
 use crate::task::Metric;
 use crate::task::view::View;
@@ -57,7 +57,8 @@ struct Cell {
 /// with a harness report.
 pub fn boards(view: &View, task: &ScoredTask, scores: &Scores) -> Vec<Board> {
     let fitting = "Some prompts overflowed a model's context. Here those items are left out for every model.";
-    let slices = [(None, "Leaderboard", view.about), (Some(FITS_ALL), "On the items that fit every model", fitting)];
+    let about = [view.about.to_owned()].into_iter().chain(spending(scores)).collect::<Vec<_>>().join(" ");
+    let slices = [(None, "Leaderboard", &*about), (Some(FITS_ALL), "On the items that fit every model", fitting)];
     let sheet = Sheet { view, task, scores };
     let of_models = |(slice, title, about): (_, _, &str)| {
         let first = task.metrics.first()?;

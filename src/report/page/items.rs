@@ -65,6 +65,9 @@ struct PackedAnswer<'a> {
     status: ReadStatus,
     response: String,
     reasoning: Option<String>,
+    /// In the form of `Packed::messages`.
+    transcript: Vec<(String, Vec<Range<usize>>)>,
+    cost_usd: Option<f64>,
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
 }
@@ -149,12 +152,18 @@ impl<'a> Packer<'a> {
                     anchor: format!("item-{index}-{place}"),
                 }));
             }
+            let turns = answer
+                .transcript
+                .iter()
+                .map(|turn| (turn.role.clone(), shortened(&turn.content, self.limits.text_chars)));
             packed.push(PackedAnswer {
                 model: &model.name,
                 sample,
                 status: reading.status,
                 response: shortened(&answer.response, self.limits.text_chars),
                 reasoning: answer.reasoning.as_ref().map(|text| shortened(text, self.limits.text_chars)),
+                transcript: turns.map(|(role, text)| (role, self.store.add(&text))).collect(),
+                cost_usd: answer.cost_usd,
                 input_tokens: answer.input_tokens,
                 output_tokens: answer.output_tokens,
             });

@@ -1,6 +1,6 @@
 //! The `resources` task: predict a test's outcome, time, memory and hotspots.
 
-mod analysis;
+pub mod analysis;
 mod baselines;
 mod build;
 mod judge;
@@ -12,6 +12,7 @@ mod sources;
 mod view;
 
 use super::Task;
+use super::posing::{Posing, without_files};
 
 pub const TASK: Task = Task {
     name: "resources",
@@ -19,6 +20,7 @@ pub const TASK: Task = Task {
     judge: judge::judge,
     metrics: metrics::metrics,
     view: view::VIEW,
+    posing: Posing { schema: |_| Some(prediction::schema()), without_code: Some(without_files) },
     baselines: baselines::baselines,
     // Covers `analysis` too.
     baselines_version: 2,

@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::names;
 use super::sources::File;
 use crate::record::Outcome;
 use crate::task::Unreadable;
+use crate::task::posing::answer_schema;
 use crate::task::reader::{Fields, last_answer};
 
 const KEYS: [&str; 9] = [
@@ -47,6 +48,17 @@ const BYTES: &Units = &[
     (1024.0 * 1024.0, &["mib"]),
     (1024.0 * 1024.0 * 1024.0, &["gib"]),
 ];
+
+pub fn schema() -> Value {
+    let or_null = |kind| json!({"anyOf": [{"type": kind}, {"type": "null"}]});
+    answer_schema(KEYS.map(|key| match key {
+        "outcome" => (key, json!({"type": "string", "enum": ["passed", "failed", "error"]})),
+        "exception_type" => (key, or_null("string")),
+        "failure_line" => (key, or_null("integer")),
+        "wall_ms" | "peak_bytes" => (key, json!({"type": "number"})),
+        _ => (key, json!({"type": "array", "items": {"type": "string"}})),
+    }))
+}
 
 /// A key that is missing, or whose value makes no sense, is `None` or empty.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -2,6 +2,13 @@
 
 /** Entries of a ranking that are shown before the reader asks for the rest. */
 const FIRST_ENTRIES = 5;
+const ROLES = new Map([
+  ["user", "Sent to the model"],
+  ["reasoning", "Its reasoning"],
+  ["assistant", "It wrote"],
+  ["call", "It called"],
+  ["tool", "The tool gave"],
+]);
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -105,23 +112,39 @@ function rankingsView(view, sheet) {
   return pairs.length > 0 ? [grid, toggle] : [];
 }
 
-function answerView({ view, answers }, index) {
+function joinLines(runs, lines) {
+  return runs.map(({ start, end }) => lines.slice(start, end).join("")).join("");
+}
+
+function transcriptView(turns, lines) {
+  const calls = turns.filter(([role]) => role === "call").length;
+  const turnView = ([role, runs]) => [
+    element("h5", "", ROLES.get(role) ?? role),
+    element("pre", "text", joinLines(runs, lines)),
+  ];
+  const summary = `Transcript, in place of the prompt below: ${calls} tool ${calls === 1 ? "call" : "calls"}`;
+  return disclosure(summary, () => element("div", "", turns.flatMap(turnView)));
+}
+
+function answerView({ view, answers }, index, lines) {
   const answer = answers[index];
   const text = (title, content) => disclosure(title, () => element("pre", "text", content));
   const tokens = [
     answer.input_tokens === null ? "" : `, ${answer.input_tokens.toLocaleString("en")} tokens in`,
     answer.output_tokens === null ? "" : `, ${answer.output_tokens.toLocaleString("en")} tokens out`,
+    answer.cost_usd === null ? "" : `, $${answer.cost_usd.toFixed(4)}`,
   ];
   return [
     element("h4", "", author(answer)),
     ...rankingsView(view, view.predictions[index]),
+    ...(answer.transcript.length > 0 ? [transcriptView(answer.transcript, lines)] : []),
     ...(answer.reasoning ? [text("Reasoning", answer.reasoning)] : []),
     text(`Raw response${tokens.join("")}`, answer.response),
   ];
 }
 
 function messageView([role, runs], lines) {
-  const text = runs.map(({ start, end }) => lines.slice(start, end).join("")).join("");
+  const text = joinLines(runs, lines);
   const summary = `Prompt, ${role} message, ${[...text].length.toLocaleString("en")} characters`;
   return disclosure(summary, () => element("pre", "text", text));
 }
@@ -163,7 +186,7 @@ class Explorer {
     const showAnswer = (answer) => {
       this.model = answers[answer].model;
       markCurrent(rows, answer);
-      answerPart.replaceChildren(...answerView(item, answer));
+      answerPart.replaceChildren(...answerView(item, answer, this.lines));
     };
     const [table, rows] = comparison(item, (answer) => {
       showAnswer(answer);

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::score::score;
 use crate::score::tests::fixture::{answer, better_where_resolved, build, build_fixes, line, method, truths};
-use crate::suite::{Answer, Exclusion, Item, Status};
+use crate::suite::{Answer, Exclusion, Item, Message, Status};
 
 /// Breaks out of text, an attribute, a title, a comment and a script, if it is ever taken for markup.
 const MARKUP: &str =
@@ -33,7 +33,12 @@ fn marked_up(suite: &Suite) -> Vec<Item> {
     let read = json!({"outcome": "error", "exception_type": "<img>", "wall_ms": 1, "hot_lines_time": [MARKUP]});
     let answers = [
         Answer { reasoning: Some(MARKUP.into()), ..Answer::new(Status::Answered, format!("{MARKUP}\n{read}")) },
-        Answer::new(Status::Answered, MARKUP.into()),
+        Answer {
+            transcript: ["user", "call", MARKUP]
+                .map(|role| Message { role: role.into(), content: format!("{role}\n{MARKUP}") })
+                .into(),
+            ..Answer::new(Status::Answered, MARKUP.into())
+        },
         Answer::new(Status::ContextOverflow, MARKUP.into()),
         Answer::new(Status::ProviderError, MARKUP.into()),
     ];
@@ -208,7 +213,10 @@ fn in_a_browser_markup_stays_text_and_nothing_fails_or_is_fetched() {
         let prompt = suite.messages(&item.prompt).unwrap().remove(0).content;
         assert!(prompt.contains(MARKUP));
         let answers = suite.answers(&item.prompt_digest).unwrap();
-        let texts = answers.iter().map(|(.., a)| a.reasoning.iter().chain([&a.response, &prompt]).collect::<Vec<_>>());
+        let texts = answers.iter().map(|(.., a)| {
+            let turns = a.transcript.iter().map(|turn| &turn.content);
+            turns.chain(&a.reasoning).chain([&a.response, &prompt]).collect::<Vec<_>>()
+        });
         assert_eq!(*seen, json!(texts.collect::<Vec<_>>()));
     }
     assert_eq!(browser.complaints(), [&Value::Null; 0]);

@@ -1,6 +1,7 @@
 //! Resolves the names in a function to the project's functions that they may run.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use super::ShownFile;
 use super::costs::{self, Cost};
@@ -31,7 +32,7 @@ pub struct Callees {
 
 pub struct Graph<'a> {
     files: &'a [ShownFile<'a>],
-    facts: &'a [Facts],
+    facts: &'a [Arc<Facts>],
     /// By file and qualified name. Of a getter and its setter, the getter.
     definitions: HashMap<(usize, &'a str), Definition>,
     top_level: HashMap<&'a str, Vec<(usize, Definition)>>,
@@ -41,7 +42,7 @@ pub struct Graph<'a> {
 }
 
 impl<'a> Graph<'a> {
-    pub fn new(files: &'a [ShownFile<'a>], facts: &'a [Facts]) -> Self {
+    pub fn new(files: &'a [ShownFile<'a>], facts: &'a [Arc<Facts>]) -> Self {
         let (definitions, top_level, methods, lineages) = Default::default();
         let mut graph = Self { files, facts, definitions, top_level, methods, lineages };
         let mut classes = Vec::new();

@@ -3,6 +3,7 @@
 //! `reader` turns each file into `facts`: what a line costs, how often it runs in one call of its function, and what
 //! it calls. `graph` resolves the calls, and `flow` spreads the test's one call over them.
 
+pub mod calls;
 mod costs;
 mod facts;
 mod flow;
@@ -40,7 +41,7 @@ pub struct Estimate {
 /// The test's file is the last of `files`, and `test` is its id: `path::Class::name[parameters]`.
 /// A file that is past the parser's limits counts as empty.
 pub fn predict(files: &[ShownFile], test: &str) -> Estimate {
-    let facts: Vec<_> = files.iter().map(|file| reader::read(&shown_text(file)).unwrap_or_default()).collect();
+    let facts: Vec<_> = files.iter().map(|file| facts::Facts::of(&shown_text(file)).into()).collect();
     let graph = Graph::new(files, &facts);
     let mut methods: BTreeMap<String, Cost> = BTreeMap::new();
     let mut lines: BTreeMap<(&str, u32), Cost> = BTreeMap::new();

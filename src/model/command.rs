@@ -1,0 +1,162 @@
+//! `cmd/NAME`: a program, such as a coding agent, that reads the prompt on stdin and writes its response to stdout.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Seek, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, ExitStatus};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
+use tempfile::TempDir;
+
+use super::pace::Pace;
+use super::question::Question;
+use super::reply::{Fault, Kind};
+use super::retry::Sender;
+use crate::digest::Digest;
+use crate::error::usage;
+use crate::suite::Suite;
+
+/// In a command's words, the folder of `foretrace.toml`.
+const HERE: &str = "{here}";
+const MAX_OUTPUT_BYTES: u64 = 16 << 20;
+const POLL: Duration = Duration::from_millis(10);
+/// `EX_TEMPFAIL` of sysexits.h.
+const TRY_AGAIN: i32 = 75;
+
+pub struct Program {
+    words: Vec<String>,
+    path: PathBuf,
+    arguments: Vec<String>,
+}
+
+impl Program {
+    /// `folder` is that of `foretrace.toml`, and `search_path` the value of `PATH`.
+    pub fn new(model: &str, words: &[String], folder: &Path, search_path: &str) -> Result<Self> {
+        let mut expanded = words.iter().map(|word| word.replace(HERE, &folder.to_string_lossy()));
+        let name = expanded.next().unwrap_or_default();
+        let places =
+            if name.contains('/') { vec![folder.into()] } else { std::env::split_paths(search_path).collect() };
+        let can_run =
+            |path: &PathBuf| fs::metadata(path).is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
+        let Some(path) = places.iter().map(|place: &PathBuf| place.join(&name)).find(can_run) else {
+            return Err(usage(
+                format!("the command of {model} does not start with a program that can be run"),
+                "Write it as a list of words. The first is a name on PATH, or a path from the folder of foretrace.toml.",
+            ));
+        };
+        Ok(Self { words: words.to_vec(), path: std::path::absolute(path)?, arguments: expanded.collect() })
+    }
+
+    pub fn name(&self) -> String {
+        self.path.display().to_string()
+    }
+
+    /// Stands for the words in a suite, since one of them may be a key.
+    pub fn fingerprint(&self) -> String {
+        Digest::of_parts(&self.words).short().to_owned()
+    }
+
+    /// Runs in a new folder, which holds the question's tree and nothing else.
+    pub fn answer(&self, suite: &Suite, question: &Question, sender: &mut Sender) -> Result<Result<String, Fault>> {
+        let folder = Folder(tempfile::Builder::new().prefix("foretrace-").tempdir()?);
+        for (path, file) in &question.tree {
+            let (path, text) = (folder.0.path().join(path), suite.blob(&file.blob)?);
+            let written = path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text));
+            written.with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        if !question.tree.is_empty() {
+            set_modes(folder.0.path(), 0o500, 0o400).context("cannot make the project's copy read-only")?;
+        }
+        let prompt = question.messages.iter().map(|message| message.content.as_str()).collect::<Vec<_>>().join("\n\n");
+        let (pace, timeout) = (sender.pace, sender.patience.timeout);
+        Ok(sender.persist(|_| {
+            let run = self.run(&prompt, folder.0.path(), timeout, pace);
+            run.unwrap_or_else(|error| Err(Kind::Unreachable.fault(error.to_string())))
+        }))
+    }
+
+    fn run(&self, prompt: &str, folder: &Path, timeout: Duration, pace: &Pace) -> io::Result<Result<String, Fault>> {
+        // Files, since a pipe would block on a program that does not read, or on a child that it leaves behind.
+        let (mut input, output, errors) = (tempfile::tempfile()?, tempfile::tempfile()?, tempfile::tempfile()?);
+        input.write_all(prompt.as_bytes())?;
+        input.rewind()?;
+        let mut command = Command::new(&self.path);
+        command.args(&self.arguments).current_dir(folder).env("PWD", folder).env_remove("OLDPWD");
+        // In a group of its own, the terminal's Ctrl-C does not end an answer that is being paid for.
+        command.stdin(input).stdout(output.try_clone()?).stderr(errors.try_clone()?).process_group(0);
+        // SAFETY: the closure makes one system call, which is safe between fork and exec.
+        unsafe { command.pre_exec(|| Ok(set_pdeathsig(Signal::SIGKILL)?)) };
+        let (mut group, began) = (Group(command.spawn()?), Instant::now());
+        let status = loop {
+            let status = group.0.try_wait()?;
+            if output.metadata()?.len().max(errors.metadata()?.len()) > MAX_OUTPUT_BYTES {
+                let message = format!("the command wrote more than {} MiB", MAX_OUTPUT_BYTES >> 20);
+                return Ok(Err(Kind::Request.fault(message)));
+            } else if let Some(status) = status {
+                break status;
+            } else if pace.is_abandoned() {
+                return Ok(Err(Kind::Stopped.fault("")));
+            } else if began.elapsed() > timeout {
+                let message = format!("the command had not ended after {timeout:?} (see --request-timeout)");
+                return Ok(Err(Kind::Request.fault(message)));
+            }
+            std::thread::sleep(POLL);
+        };
+        drop(group);
+        let (output, errors) = (read(output)?, read(errors)?);
+        Ok(if status.success() { Ok(output) } else { Err(failed(status, &output, &errors)) })
+    }
+}
+
+fn failed(status: ExitStatus, output: &str, errors: &str) -> Fault {
+    let said = if errors.trim().is_empty() { output } else { errors };
+    let lines: Vec<_> = said.trim().lines().collect();
+    let kind = if status.code() == Some(TRY_AGAIN) { Kind::RateLimit } else { Kind::Request };
+    kind.fault(format!("the command ended with {status}: {}", lines[lines.len().saturating_sub(3)..].join(" ")))
+}
+
+fn read(mut file: File) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A command, and whatever it has started.
+struct Group(Child);
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        let _ = killpg(Pid::from_raw(self.0.id().cast_signed()), Signal::SIGKILL);
+        let _ = self.0.wait();
+    }
+}
+
+/// A temporary folder that can be removed although it is read-only.
+struct Folder(TempDir);
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let _ = set_modes(self.0.path(), 0o700, 0o600);
+    }
+}
+
+/// Links are left alone.
+fn set_modes(folder: &Path, of_folders: u32, of_files: u32) -> io::Result<()> {
+    fs::set_permissions(folder, Permissions::from_mode(of_folders))?;
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        match entry.file_type()? {
+            kind if kind.is_dir() => set_modes(&entry.path(), of_folders, of_files)?,
+            kind if kind.is_file() => fs::set_permissions(entry.path(), Permissions::from_mode(of_files))?,
+            _ => {}
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,116 @@
+//! Anthropic's Messages API.
+
+use serde_json::{Value, json};
+
+use super::{Protocol, Request, append, call, fields, joined, push, slot, sound_arguments, text, update};
+use crate::model::cost::Usage;
+use crate::model::reply::{Call, Kind, Reply, Turn};
+use crate::model::settings::Effort;
+use crate::model::tools::{Output, Tool};
+use crate::suite::Status;
+
+/// The API wants a limit, which includes thinking. Every model since Claude 4 allows this one.
+const USUAL_MAX_TOKENS: u32 = 32_000;
+/// Where a streamed call's input grows, as text.
+const PARTIAL_INPUT: &str = "partial_json";
+
+pub const PROTOCOL: Protocol = Protocol {
+    path: |_, _| "/v1/messages".into(),
+    headers: |key| {
+        let key = key.map(|key| ("x-api-key", key.to_owned()));
+        key.into_iter().chain([("anthropic-version", "2023-06-01".to_owned())]).collect()
+    },
+    body,
+    fold,
+    turn,
+    follow_up,
+    takes_reasoning_tokens: true,
+    sizes_context: false,
+    may_hide_truncation: false,
+};
+
+fn body(request: &Request) -> Value {
+    let Request { model, settings, stream, schema, .. } = *request;
+    let (thinking, effort) = match settings.reasoning_effort {
+        None => (Value::Null, None),
+        Some(Effort::Level("none") | Effort::Tokens(0)) => (json!({"type": "disabled"}), None),
+        Some(Effort::Level(level)) => (json!({"type": "adaptive"}), Some(level)),
+        Some(Effort::Tokens(tokens)) => (json!({"type": "enabled", "budget_tokens": tokens}), None),
+    };
+    let format = schema.map(|schema| json!({"type": "json_schema", "schema": schema}));
+    let tool = |tool: &Tool| json!({"name": tool.name, "description": tool.about, "input_schema": tool.schema()});
+    fields([
+        ("model", model.into()),
+        ("system", request.system().into()),
+        ("messages", request.dialogue(|message| (message.role != "system").then(|| json!(message)))),
+        ("max_tokens", settings.max_tokens.unwrap_or(USUAL_MAX_TOKENS).into()),
+        ("temperature", settings.temperature.into()),
+        ("thinking", thinking),
+        ("output_config", fields([("effort", effort.into()), ("format", format.into())])),
+        ("tools", request.tools(tool).into()),
+        ("tool_choice", request.forbids_calls().then(|| json!({"type": "none"})).into()),
+        // Each turn repeats all those before it, which costs a tenth from the cache.
+        ("cache_control", request.may_call.then(|| json!({"type": "ephemeral"})).into()),
+        ("stream", stream.then_some(true).into()),
+    ])
+}
+
+fn fold(whole: &mut Value, event: &Value) -> bool {
+    match text(&event["type"]) {
+        "message_start" => update(whole, &event["message"]),
+        "content_block_start" => push(slot(whole, "content"), event["content_block"].clone()),
+        "content_block_delta" => {
+            let blocks = slot(whole, "content").as_array_mut().map_or(&mut [][..], Vec::as_mut_slice);
+            let last = blocks.len().saturating_sub(1);
+            if let Some(block) = blocks.get_mut(event["index"].as_u64().map_or(last, |index| last.min(index as usize)))
+            {
+                for field in ["text", "thinking", "signature", PARTIAL_INPUT] {
+                    event["delta"][field].as_str().into_iter().for_each(|piece| append(slot(block, field), piece));
+                }
+            }
+        }
+        "message_delta" => {
+            update(whole, &event["delta"]);
+            update(slot(whole, "usage"), &event["usage"]);
+            return event["delta"]["stop_reason"].is_string();
+        }
+        _ => {}
+    }
+    false
+}
+
+fn turn(message: &Value) -> Option<Reply> {
+    let (mut blocks, usage) = (message["content"].as_array()?.clone(), &message["usage"]);
+    let status = match text(&message["stop_reason"]) {
+        "max_tokens" | "model_context_window_exceeded" => Status::Truncated,
+        "refusal" => Status::Refused,
+        reason @ ("pause_turn" | "schema_enforcement_failed") => {
+            return Some(Err(Kind::Transient.fault(format!("the server broke off its response ({reason})"))));
+        }
+        _ => Status::Answered,
+    };
+    let mut calls = Vec::new();
+    for block in blocks.iter_mut().filter(|block| block["type"] == "tool_use") {
+        let streamed = block.as_object_mut().and_then(|block| block.remove(PARTIAL_INPUT));
+        let call = call(&block["id"], &block["name"], streamed.as_ref().unwrap_or(&block["input"]));
+        block["input"] = sound_arguments(&call);
+        calls.push(call);
+    }
+    let (said, reasoning) = (joined(&blocks, "text", "text"), joined(&blocks, "thinking", "thinking"));
+    // The API sends empty blocks of text, and does not take them back.
+    blocks.retain(|block| block["type"] != "text" || !text(&block["text"]).trim().is_empty());
+    let echo = Vec::from_iter((!blocks.is_empty()).then(|| json!({"role": "assistant", "content": blocks})));
+    let [cache_read, cache_written] =
+        ["cache_read_input_tokens", "cache_creation_input_tokens"].map(|field| usage[field].as_u64().unwrap_or(0));
+    let input =
+        usage["input_tokens"].as_u64().map(|rest| rest.saturating_add(cache_read).saturating_add(cache_written));
+    let usage = Usage { input, cache_read, cache_written, output: usage["output_tokens"].as_u64(), usd: None };
+    let served_by = message["model"].as_str().map(String::from);
+    Some(Ok(Turn { status, text: said, reasoning, calls, echo, usage, served_by }))
+}
+
+fn follow_up(outputs: &[(Call, Output)], words: Option<&str>) -> Vec<Value> {
+    let result = |(call, output): &(Call, Output)| json!({"type": "tool_result", "tool_use_id": call.id, "content": output.text, "is_error": output.is_error});
+    let words = words.map(|words| json!({"type": "text", "text": words}));
+    vec![json!({"role": "user", "content": outputs.iter().map(result).chain(words).collect::<Value>()})]
+}

@@ -1,0 +1,85 @@
+//! Ollama's `/api/chat`. Its chat completions cannot set the size of the context, and drop what does not fit.
+
+use serde_json::{Value, json};
+
+use super::{Protocol, Request, append, bearer, call, chat, fields, list, push, slot, text, update, user};
+use crate::model::cost::Usage;
+use crate::model::reply::{Call, Reply, Turn};
+use crate::model::settings::Effort;
+use crate::model::tools::Output;
+use crate::suite::Status;
+
+pub const PROTOCOL: Protocol = Protocol {
+    path: |_, _| "/api/chat".into(),
+    headers: bearer,
+    body,
+    fold,
+    turn,
+    follow_up,
+    takes_reasoning_tokens: false,
+    sizes_context: true,
+    may_hide_truncation: false,
+};
+
+fn body(request: &Request) -> Value {
+    let Request { model, settings, stream, schema, context_tokens, .. } = *request;
+    let options = fields([
+        ("num_ctx", context_tokens.into()),
+        ("num_predict", settings.max_tokens.into()),
+        ("temperature", settings.temperature.into()),
+    ]);
+    let think = match settings.reasoning_effort {
+        Some(Effort::Level("none")) => json!(false),
+        effort => json!(effort),
+    };
+    fields([
+        ("model", model.into()),
+        ("messages", request.dialogue(|message| Some(json!(message)))),
+        ("options", options),
+        ("think", think),
+        ("format", schema.cloned().into()),
+        // It has no way to forbid calls.
+        ("tools", request.tools(chat::tool).filter(|_| request.may_call).into()),
+        // Or it drops the start of the prompt: at once, or when the response fills the context.
+        ("truncate", false.into()),
+        ("shift", false.into()),
+        ("stream", stream.into()),
+    ])
+}
+
+fn fold(whole: &mut Value, chunk: &Value) -> bool {
+    let (mut message, new) = (slot(whole, "message").take(), &chunk["message"]);
+    for field in ["content", "thinking"] {
+        append(slot(&mut message, field), text(&new[field]));
+    }
+    list(&new["tool_calls"]).iter().for_each(|made| push(slot(&mut message, "tool_calls"), made.clone()));
+    update(whole, chunk);
+    whole["message"] = message;
+    chunk["done"] == true
+}
+
+fn turn(response: &Value) -> Option<Reply> {
+    let message = response.get("message").filter(|message| message.is_object() && response["done"] == true)?;
+    let status = if response["done_reason"] == "length" { Status::Truncated } else { Status::Answered };
+    let read = |made: &Value| call(&made["id"], &made["function"]["name"], &made["function"]["arguments"]);
+    let mut echo = message.clone();
+    echo["role"] = "assistant".into();
+    let (input, output) = (response["prompt_eval_count"].as_u64(), response["eval_count"].as_u64());
+    Some(Ok(Turn {
+        status,
+        text: text(&message["content"]).to_owned(),
+        reasoning: text(&message["thinking"]).to_owned(),
+        calls: list(&message["tool_calls"]).iter().map(read).collect(),
+        echo: vec![echo],
+        usage: Usage { input, output, ..Usage::default() },
+        served_by: response["model"].as_str().map(String::from),
+    }))
+}
+
+fn follow_up(outputs: &[(Call, Output)], words: Option<&str>) -> Vec<Value> {
+    let result = |(call, output): &(Call, Output)| {
+        let (id, name) = (json!(call.id), json!(call.name));
+        fields([("role", "tool".into()), ("tool_name", name), ("tool_call_id", id), ("content", json!(output.text))])
+    };
+    outputs.iter().map(result).chain(words.map(user)).collect()
+}

@@ -1,0 +1,100 @@
+//! OpenAI's Responses API, with nothing stored on the server.
+
+use serde_json::{Value, json};
+
+use super::{Protocol, Request, bearer, call, fields, joined, list, push, slot, sound_arguments, text, update, user};
+use crate::model::cost::Usage;
+use crate::model::reply::{Call, Kind, Reply, Turn};
+use crate::model::tools::{Output, Tool};
+use crate::suite::Status;
+
+pub const PROTOCOL: Protocol = Protocol {
+    path: |_, _| "/responses".into(),
+    headers: bearer,
+    body,
+    fold,
+    turn,
+    follow_up,
+    takes_reasoning_tokens: false,
+    sizes_context: false,
+    // llama.cpp calls every response completed.
+    may_hide_truncation: true,
+};
+
+fn body(request: &Request) -> Value {
+    let Request { model, settings, stream, schema, .. } = *request;
+    let format =
+        |schema| json!({"format": {"type": "json_schema", "name": "answer", "strict": true, "schema": schema}});
+    // Strict tools may have no optional parameters.
+    let tool = |tool: &Tool| {
+        let (name, about) = (tool.name, tool.about);
+        json!({"type": "function", "name": name, "description": about, "parameters": tool.schema(), "strict": false})
+    };
+    fields([
+        ("model", model.into()),
+        ("input", request.dialogue(|message| Some(json!(message)))),
+        ("store", false.into()),
+        ("max_output_tokens", settings.max_tokens.into()),
+        ("temperature", settings.temperature.into()),
+        ("reasoning", fields([("effort", json!(settings.reasoning_effort))])),
+        ("text", schema.map(format).into()),
+        ("tools", request.tools(tool).into()),
+        ("tool_choice", request.forbids_calls().then_some("none").into()),
+        ("include", (!request.tools.is_empty()).then(|| json!(["reasoning.encrypted_content"])).into()),
+        ("stream", stream.then_some(true).into()),
+    ])
+}
+
+fn fold(whole: &mut Value, event: &Value) -> bool {
+    match text(&event["type"]) {
+        "response.output_item.done" => push(slot(whole, "output"), event["item"].clone()),
+        "response.completed" | "response.incomplete" | "response.failed" => {
+            let items = slot(whole, "output").take();
+            update(whole, &event["response"]);
+            // Some servers do not repeat the items at the end.
+            if list(&whole["output"]).is_empty() {
+                whole["output"] = list(&items).into();
+            }
+            return true;
+        }
+        _ => {}
+    }
+    false
+}
+
+fn turn(response: &Value) -> Option<Reply> {
+    let (items, usage) = (response["output"].as_array()?, &response["usage"]);
+    let parts = |field| items.iter().flat_map(move |item| list(&item[field]));
+    let (said, refusal) =
+        (joined(parts("content"), "output_text", "text"), joined(parts("content"), "refusal", "refusal"));
+    let (status, said) = match (text(&response["status"]), text(&response["incomplete_details"]["reason"])) {
+        _ if !refusal.is_empty() => (Status::Refused, refusal),
+        (_, "content_filter") => (Status::Refused, said),
+        ("incomplete", _) => (Status::Truncated, said),
+        ("completed" | "", _) => (Status::Answered, said),
+        (status, _) => return Some(Err(Kind::Transient.fault(format!("the response is {status}")))),
+    };
+    let (mut calls, mut echo) = (Vec::new(), items.clone());
+    for item in echo.iter_mut().filter(|item| item["type"] == "function_call") {
+        let call = call(&item["call_id"], &item["name"], &item["arguments"]);
+        item["arguments"] = sound_arguments(&call).to_string().into();
+        calls.push(call);
+    }
+    let reasoning =
+        joined(parts("content"), "reasoning_text", "text") + &joined(parts("summary"), "summary_text", "text");
+    let cached = |field: &str| usage["input_tokens_details"][field].as_u64().unwrap_or(0);
+    let usage = Usage {
+        input: usage["input_tokens"].as_u64(),
+        cache_read: cached("cached_tokens"),
+        cache_written: cached("cache_write_tokens"),
+        output: usage["output_tokens"].as_u64(),
+        usd: None,
+    };
+    let served_by = response["model"].as_str().map(String::from);
+    Some(Ok(Turn { status, text: said, reasoning, calls, echo, usage, served_by }))
+}
+
+fn follow_up(outputs: &[(Call, Output)], words: Option<&str>) -> Vec<Value> {
+    let result = |(call, output): &(Call, Output)| json!({"type": "function_call_output", "call_id": call.id, "output": output.text});
+    outputs.iter().map(result).chain(words.map(user)).collect()
+}

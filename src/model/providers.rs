@@ -1,0 +1,107 @@
+//! The providers: where each is, and what it speaks.
+
+use super::protocols::{Protocol, chat, gemini, messages, ollama, responses};
+use super::settings::Api;
+
+pub struct Provider {
+    /// What its models' names start with.
+    pub name: &'static str,
+    pub variables: Variables,
+    /// Another provider's variables, which count if nothing else gives an address.
+    pub borrowed_variables: Option<Variables>,
+    pub default_address: Option<&'static str>,
+    /// Whether the default address is a service that needs a key and takes many requests at once.
+    pub is_hosted: bool,
+    /// The protocols, by the `--api` that names them. The first is the usual one.
+    pub protocols: &'static [(Option<Api>, Protocol)],
+    /// The usual one at the default address, where that differs.
+    pub hosted_api: Option<Api>,
+    /// Whether its responses say what they cost.
+    pub reports_cost: bool,
+    /// The port of an address that is written without `http://`, if the provider's own tools take such.
+    pub implied_port: Option<u16>,
+}
+
+/// The names of environment variables. They come together, so that a key goes only where it belongs.
+#[derive(Clone, Copy)]
+pub struct Variables {
+    pub address: &'static str,
+    pub keys: &'static [&'static str],
+}
+
+const OPENAI: Variables = Variables { address: "OPENAI_BASE_URL", keys: &["OPENAI_API_KEY"] };
+
+pub const PROVIDERS: &[Provider] = &[
+    Provider {
+        // Some of OpenAI's models have only Responses, and some proxies only chat.
+        hosted_api: Some(Api::Responses),
+        ..hosted(
+            "openai",
+            OPENAI,
+            "https://api.openai.com/v1",
+            &[(Some(Api::Chat), chat::OPENAI), (Some(Api::Responses), responses::PROTOCOL)],
+        )
+    },
+    hosted(
+        "anthropic",
+        Variables { address: "ANTHROPIC_BASE_URL", keys: &["ANTHROPIC_API_KEY"] },
+        "https://api.anthropic.com",
+        &[(Some(Api::Messages), messages::PROTOCOL)],
+    ),
+    hosted(
+        "gemini",
+        Variables { address: "GOOGLE_GEMINI_BASE_URL", keys: &["GOOGLE_API_KEY", "GEMINI_API_KEY"] },
+        "https://generativelanguage.googleapis.com",
+        &[(None, gemini::PROTOCOL)],
+    ),
+    Provider {
+        reports_cost: true,
+        ..hosted(
+            "openrouter",
+            Variables { address: "OPENROUTER_BASE_URL", keys: &["OPENROUTER_API_KEY"] },
+            "https://openrouter.ai/api/v1",
+            &[(Some(Api::Chat), chat::OPENROUTER)],
+        )
+    },
+    Provider {
+        default_address: Some("http://127.0.0.1:11434"),
+        implied_port: Some(11434),
+        ..own("ollama", Variables { address: "OLLAMA_HOST", keys: &["OLLAMA_API_KEY"] }, &[(None, ollama::PROTOCOL)])
+    },
+    Provider {
+        borrowed_variables: Some(OPENAI),
+        ..own(
+            "openai-compatible",
+            Variables { address: "OPENAI_COMPATIBLE_BASE_URL", keys: &["OPENAI_COMPATIBLE_API_KEY"] },
+            &[
+                (Some(Api::Chat), chat::COMPATIBLE),
+                (Some(Api::Responses), responses::PROTOCOL),
+                (Some(Api::Messages), messages::PROTOCOL),
+            ],
+        )
+    },
+];
+
+/// A server that the user runs.
+const fn own(name: &'static str, variables: Variables, protocols: &'static [(Option<Api>, Protocol)]) -> Provider {
+    Provider {
+        name,
+        variables,
+        borrowed_variables: None,
+        default_address: None,
+        is_hosted: false,
+        protocols,
+        hosted_api: None,
+        reports_cost: false,
+        implied_port: None,
+    }
+}
+
+const fn hosted(
+    name: &'static str,
+    variables: Variables,
+    address: &'static str,
+    protocols: &'static [(Option<Api>, Protocol)],
+) -> Provider {
+    Provider { default_address: Some(address), is_hosted: true, ..own(name, variables, protocols) }
+}

@@ -1,0 +1,66 @@
+//! An item as one model gets it: with its code, with a tree to look at, or with neither.
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+
+use super::settings::Access;
+use super::tools::{self, Tree};
+use super::{Model, Reach};
+use crate::digest::Digest;
+use crate::error::usage;
+use crate::suite::{Item, Message, Prompt, Suite};
+use crate::task;
+
+pub struct Question {
+    pub messages: Vec<Message>,
+    /// Set if the answer is to be constrained.
+    pub schema: Option<Value>,
+    /// Empty unless the model may look at files.
+    pub tree: Tree,
+}
+
+/// Whether the items of this task can be asked with this access.
+pub fn can_pose(task: &str, access: Access) -> Result<bool> {
+    Ok(access == Access::Prompt || task::named(task)?.posing.without_code.is_some())
+}
+
+/// What tells one tree from another. An answer that has looked at one does not hold for another.
+pub fn tree_digest(prompt: &Prompt) -> Digest {
+    Digest::of_parts(prompt.tree.iter().chain(prompt.files.iter().map(|file| &file.blob)).map(Digest::as_str))
+}
+
+impl Question {
+    pub fn pose(suite: &Suite, model: &Model, item: &Item) -> Result<Self> {
+        let posing = || task::named(&item.task).map(|task| &task.posing);
+        let schema = if model.settings.schema { (posing()?.schema)(item) } else { None };
+        if model.access == Access::Prompt {
+            return Ok(Self { messages: suite.messages(&item.prompt)?, schema, tree: Tree::new() });
+        }
+        let sees_tree = model.access.sees_tree();
+        let Some(without_code) = posing()?.without_code.filter(|_| !sees_tree || item.prompt.tree.is_some()) else {
+            let message = format!("the item {} has no tree of files for --access {}", item.id, model.access.name());
+            return Err(usage(message, "Build the suite again, or ask with --access prompt."));
+        };
+        let mut messages = suite.messages(&without_code(&item.prompt))?;
+        // Some chat templates have no place for a system message.
+        if let Some(first) = messages.iter_mut().find(|message| message.role == "user") {
+            first.content = format!("{}\n{}", preface(model)?, first.content);
+        }
+        let mut tree = if sees_tree { suite.tree(&item.prompt)? } else { Tree::new() };
+        // A suite may have come from someone else.
+        tree.retain(|path, _| tools::confined(path).is_ok_and(|plain| plain == *path));
+        Ok(Self { messages, schema, tree })
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.messages.iter().map(|message| message.content.len()).sum()
+    }
+}
+
+fn preface(model: &Model) -> Result<String> {
+    let mut jinja = minijinja::Environment::new();
+    jinja.set_trim_blocks(true);
+    let is_command = matches!(model.reach, Reach::Command(_));
+    let values = minijinja::context! { access => model.access.name(), max_turns => model.max_turns, is_command };
+    jinja.render_str(include_str!("access.jinja"), values).context("cannot render a prompt")
+}

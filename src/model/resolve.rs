@@ -1,0 +1,200 @@
+//! From names, options, `foretrace.toml` and the environment to models. Nothing here sends a request.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::address::Address;
+use super::command::Program;
+use super::config::{Config, FILE_NAME};
+use super::providers::{PROVIDERS, Provider, Variables};
+use super::secrets::Secrets;
+use super::settings::{Access, Choices, Effort, Settings};
+use super::{ADDRESS_SETTING, COMMAND_PREFIX, Model, Reach, Server};
+use crate::error::usage;
+
+const HOSTED_CONCURRENCY: u16 = 16;
+/// Requests that queue on a small server would time out.
+const OWN_CONCURRENCY: u16 = 4;
+
+/// What the user said about the models of one command.
+pub struct Wishes<'a> {
+    /// From the command line, which wins over `config`.
+    pub choices: Choices,
+    pub config: Config,
+    pub access: Access,
+    pub max_turns: u32,
+    /// The address under which the server's answers are kept, if it has had another.
+    pub moved_from: Option<&'a str>,
+    pub environment: BTreeMap<String, String>,
+}
+
+pub fn resolve(names: &[&str], wishes: &Wishes) -> Result<Vec<Model>> {
+    let models = names.iter().map(|name| model(name, wishes)).collect::<Result<Vec<_>>>()?;
+    let mut providers = models.iter().filter_map(|model| Some(model.server()?.provider));
+    if wishes.choices.base_url.is_some()
+        && let Some(first) = providers.next()
+        && let Some(other) = providers.find(|provider| provider.name != first.name)
+    {
+        // One of the two would send its key to the other's server.
+        return Err(usage(
+            format!("--base-url cannot serve both {} and {} models", first.name, other.name),
+            format!("Give each its address in {} and {}.", first.variables.address, other.variables.address),
+        ));
+    }
+    Ok(models)
+}
+
+fn model(name: &str, wishes: &Wishes) -> Result<Model> {
+    let entry = |name: &str| wishes.config.models.get(name).cloned().unwrap_or_default();
+    let choices = wishes.choices.clone().or(entry(name));
+    let choices = choices.model.as_deref().map(entry).into_iter().fold(choices.clone(), Choices::or);
+    let settings = choices.settings();
+    let mut identity = serde_json::to_value(&settings)?;
+    let (reach, secrets) = if name.starts_with(COMMAND_PREFIX) {
+        let program = program(name, &choices, wishes)?;
+        identity["command"] = program.fingerprint().into();
+        (Reach::Command(program), Secrets::of_environment(&wishes.environment))
+    } else {
+        let server = server(name, &choices, wishes, &mut identity)?;
+        let secrets = Secrets::new(server.address.credentials().into_iter().chain(server.key.clone()));
+        (Reach::Server(Box::new(server)), secrets)
+    };
+    let is_hosted = matches!(&reach, Reach::Server(server) if server.is_hosted);
+    Ok(Model {
+        name: name.to_owned(),
+        reach,
+        settings,
+        access: wishes.access,
+        max_turns: wishes.max_turns,
+        prices: choices.price,
+        context_tokens: choices.context_tokens,
+        concurrency: choices.concurrency.unwrap_or(if is_hosted { HOSTED_CONCURRENCY } else { OWN_CONCURRENCY }).into(),
+        identity: secrets.hide_in_json(identity),
+        secrets,
+    })
+}
+
+fn program(name: &str, choices: &Choices, wishes: &Wishes) -> Result<Program> {
+    let Some(words) = &choices.command else {
+        return Err(usage(
+            format!("{FILE_NAME} has no command for {name}"),
+            format!("Add [models.\"{name}\"] to it, with a line such as command = [\"agent\", \"--print\"]."),
+        ));
+    };
+    if choices.settings() != Settings::default() {
+        return Err(usage(
+            format!("{name} is a command, which takes no token limit, temperature, reasoning effort or schema"),
+            "Leave them out, and give the command its own options.",
+        ));
+    }
+    if wishes.access == Access::Analysis {
+        return Err(usage(
+            format!("{name} is a command, which cannot call the tools of --access analysis"),
+            "Use --access files, which gives it a copy of the project's files.",
+        ));
+    }
+    Program::new(name, words, &wishes.config.folder, wishes.environment.get("PATH").map_or("", String::as_str))
+}
+
+fn split<'a>(name: &'a str, config: &Config) -> Result<(&'static Provider, &'a str)> {
+    let providers: Vec<_> = PROVIDERS.iter().map(|provider| provider.name).collect();
+    let own: String = config.models.keys().map(|name| format!(" {name}")).collect();
+    let own = if own.is_empty() { own } else { format!(" {FILE_NAME} has:{own}.") };
+    let hint =
+        format!("The providers are {} and cmd.{own} For any other, use `foretrace import`.", providers.join(", "));
+    let Some((prefix, rest)) = name.split_once('/').filter(|(_, rest)| !rest.trim().is_empty()) else {
+        return Err(usage(format!("the model `{name}` is neither of the form provider/name nor in {FILE_NAME}"), hint));
+    };
+    match PROVIDERS.iter().find(|provider| provider.name == prefix) {
+        Some(provider) => Ok((provider, rest)),
+        None => Err(usage(format!("the model `{name}` has an unknown provider, `{prefix}`"), hint)),
+    }
+}
+
+impl Wishes<'_> {
+    /// A value pasted from a file often brings its line ending.
+    fn variable(&self, name: &str) -> Option<&str> {
+        Some(self.environment.get(name)?.trim()).filter(|value| !value.is_empty())
+    }
+}
+
+/// Adds to `identity` what tells this server's answers from another's.
+fn server(name: &str, choices: &Choices, wishes: &Wishes, identity: &mut Value) -> Result<Server> {
+    let (provider, remote_name) = split(choices.model.as_deref().unwrap_or(name), &wishes.config)?;
+    let (origin, url, key_variables) = whereabouts(name, provider, choices, wishes)?;
+    let parse = |url: &str, origin, path: &str| Address::parse(&with_scheme(url, provider), origin, path);
+    let stream = choices.stream.unwrap_or(true);
+    let is_default = |address: &Address| provider.default_address == Some(&address.without_credentials());
+    let mut paths = provider.protocols.iter().map(|(_, protocol)| (protocol.path)(remote_name, stream));
+    let is_hosted = provider.is_hosted && paths.any(|path| parse(url, origin, &path).is_ok_and(|a| is_default(&a)));
+
+    let usual_api = provider.hosted_api.filter(|_| is_hosted).or(provider.protocols[0].0);
+    let api = choices.api.or(usual_api);
+    let Some((_, protocol)) = provider.protocols.iter().find(|(named, _)| *named == api) else {
+        let hint = "Leave --api out, or name the model as openai-compatible/NAME.";
+        return Err(usage(format!("{} does not speak the API {}", provider.name, json!(api)), hint));
+    };
+    if matches!(choices.reasoning_effort, Some(Effort::Tokens(_))) && !protocol.takes_reasoning_tokens {
+        let hint = "Give --reasoning-effort a level, such as low or high.";
+        return Err(usage(format!("{name} takes no number of tokens as its reasoning effort"), hint));
+    }
+    let path = (protocol.path)(remote_name, stream);
+    let address = parse(url, origin, &path)?;
+    let moved_from = wishes.moved_from.map(|url| parse(url, "--moved-from", &path)).transpose()?;
+
+    // The address counts, since two servers may give one name to different weights.
+    let first_address = Some(moved_from.as_ref().unwrap_or(&address)).filter(|address| !is_default(address));
+    for (setting, value) in [
+        (ADDRESS_SETTING, json!(first_address.map(Address::without_credentials))),
+        ("api", json!(api.filter(|_| api != usual_api))),
+        ("model", json!(choices.model)),
+        ("max_turns", json!(wishes.access.sees_tree().then_some(wishes.max_turns))),
+    ] {
+        if !value.is_null() {
+            identity[setting] = value;
+        }
+    }
+
+    let key_variable = key_variables.iter().find(|name| wishes.variable(name).is_some()).or(key_variables.last());
+    let key = key_variable.and_then(|name| wishes.variable(name)).map(String::from);
+    let key_variable = key_variable.map_or_else(|| format!("a `key_variable` in {FILE_NAME}"), |name| name.to_string());
+    if key.as_ref().is_some_and(|key| !key.bytes().all(|byte| byte.is_ascii_graphic())) {
+        let hint = format!("Set {key_variable} to your key.");
+        return Err(usage(format!("{key_variable} holds a space or another character that no key has"), hint));
+    }
+    Ok(Server { provider, protocol, remote_name: remote_name.into(), address, stream, key, key_variable, is_hosted })
+}
+
+/// Where the address comes from, the address, and the variables whose keys may be sent there.
+fn whereabouts<'a>(
+    name: &str,
+    provider: &Provider,
+    choices: &'a Choices,
+    wishes: &'a Wishes,
+) -> Result<(&'static str, &'a str, Vec<&'a str>)> {
+    let own = provider.variables;
+    let from_variable = |names: Variables, keys| Some((names.address, wishes.variable(names.address)?, keys));
+    let given = (wishes.choices.base_url.as_deref().map(|url| ("--base-url", url, own.keys.to_vec())))
+        // The file may have come with a project, so its address gets no key that it does not name.
+        .or_else(|| Some(("`base_url`", choices.base_url.as_deref()?, Vec::new())))
+        .or_else(|| from_variable(own, own.keys.to_vec()))
+        .or_else(|| provider.borrowed_variables.and_then(|names| from_variable(names, [own.keys, names.keys].concat())))
+        .or_else(|| Some(("the default address", provider.default_address?, own.keys.to_vec())));
+    let Some((origin, url, keys)) = given else {
+        return Err(usage(
+            format!("{name} needs the address of its server"),
+            format!("Pass --base-url, such as http://localhost:8000/v1, or set {}.", own.address),
+        ));
+    };
+    Ok((origin, url, choices.key_variable.as_deref().map_or(keys, |name| vec![name])))
+}
+
+fn with_scheme(url: &str, provider: &Provider) -> String {
+    let Some(port) = provider.implied_port.filter(|_| !url.contains("://")) else { return url.to_owned() };
+    let (host, path) = url.split_at(url.find('/').unwrap_or(url.len()));
+    let has_port = host.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    let machine = if host.starts_with(':') { "127.0.0.1" } else { "" };
+    if has_port { format!("http://{machine}{url}") } else { format!("http://{host}:{port}{path}") }
+}

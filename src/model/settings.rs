@@ -1,0 +1,145 @@
+//! What the user chooses about a model, on the command line or in `foretrace.toml`.
+
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::cost::Prices;
+
+const LEVELS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+
+/// What is not chosen is left to the provider.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Choices {
+    /// The `provider/name` that a name of the user's own stands for.
+    pub model: Option<String>,
+    pub command: Option<Vec<String>>,
+    pub base_url: Option<String>,
+    pub key_variable: Option<String>,
+    pub api: Option<Api>,
+    pub stream: Option<bool>,
+    pub max_tokens: Option<u32>,
+    pub temperature: Option<f64>,
+    pub reasoning_effort: Option<Effort>,
+    pub schema: Option<bool>,
+    pub extra_body: Option<Map<String, Value>>,
+    pub context_tokens: Option<u32>,
+    pub concurrency: Option<u16>,
+    pub price: Option<Prices>,
+}
+
+impl Choices {
+    /// These choices, and `other`'s where there is none.
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            model: self.model.or(other.model),
+            command: self.command.or(other.command),
+            base_url: self.base_url.or(other.base_url),
+            key_variable: self.key_variable.or(other.key_variable),
+            api: self.api.or(other.api),
+            stream: self.stream.or(other.stream),
+            max_tokens: self.max_tokens.or(other.max_tokens),
+            temperature: self.temperature.or(other.temperature),
+            reasoning_effort: self.reasoning_effort.or(other.reasoning_effort),
+            schema: self.schema.or(other.schema),
+            extra_body: self.extra_body.or(other.extra_body),
+            context_tokens: self.context_tokens.or(other.context_tokens),
+            concurrency: self.concurrency.or(other.concurrency),
+            price: self.price.or(other.price),
+        }
+    }
+
+    pub fn settings(&self) -> Settings {
+        Settings {
+            max_tokens: self.max_tokens,
+            temperature: self.temperature,
+            reasoning_effort: self.reasoning_effort,
+            schema: self.schema.unwrap_or(false),
+            extra_body: self.extra_body.clone().unwrap_or_default(),
+        }
+    }
+}
+
+/// The choices that a request carries, and that can change a response.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Settings {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning_effort: Option<Effort>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub schema: bool,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub extra_body: Map<String, Value>,
+}
+
+/// A protocol, for the providers that have several.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Api {
+    /// Chat completions
+    Chat,
+    /// OpenAI's Responses
+    Responses,
+    /// Anthropic's Messages
+    Messages,
+}
+
+/// How much a model is to reason.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(untagged)]
+pub enum Effort {
+    Level(&'static str),
+    /// For the models that take a budget and no level.
+    Tokens(u32),
+}
+
+impl FromStr for Effort {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let level = LEVELS.into_iter().find(|level| level.eq_ignore_ascii_case(text)).map(Self::Level);
+        (level.or_else(|| text.parse().ok().map(Self::Tokens)))
+            .ok_or_else(|| format!("it must be one of {}, or a number of tokens", LEVELS.join(", ")))
+    }
+}
+
+impl<'de> Deserialize<'de> for Effort {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let value = Value::deserialize(deserializer)?;
+        value.as_str().map_or_else(|| value.to_string().parse(), str::parse).map_err(serde::de::Error::custom)
+    }
+}
+
+/// What a model may look at.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Access {
+    /// The item's messages, with their code
+    #[default]
+    Prompt,
+    /// The question, and tools to map, list, search and read the project's files
+    Files,
+    /// The same, and tools for callers, callees, control flow, def-use chains and symbolic walks
+    Analysis,
+    /// The question without any code
+    None,
+}
+
+impl Access {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Prompt => "prompt",
+            Self::Files => "files",
+            Self::Analysis => "analysis",
+            Self::None => "none",
+        }
+    }
+
+    pub fn sees_tree(self) -> bool {
+        matches!(self, Self::Files | Self::Analysis)
+    }
+}

@@ -1,0 +1,152 @@
+//! The threads that get answers. They only report: one loop in `asking` stores and tells.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
+use std::sync::mpsc;
+
+use anyhow::Result;
+
+use super::client::Client;
+use super::command::Program;
+use super::conversation::Conversation;
+use super::cost::{Budget, Forecast, Usage};
+use super::pace::{Pace, Place};
+use super::pending::Job;
+use super::question::{self, Question};
+use super::reply::{Fault, Kind};
+use super::retry::{Patience, Sender, Wait};
+use super::settings::Access;
+use super::tokens::Count;
+use super::tools::{Library, Workspace};
+use super::{Model, advice};
+use crate::suite::{Answer, Status, Suite};
+
+/// After this many provider errors with no answer between them, the rest would fail too.
+const ERRORS_IN_A_ROW: u32 = 8;
+
+pub enum Report<'a> {
+    Answer {
+        job: &'a Job,
+        answer: Box<Answer>,
+        prompt_bytes: usize,
+        /// Whether it is the fault that stopped the asking.
+        is_fatal: bool,
+    },
+    Wait(Wait),
+    /// Why the asking has stopped.
+    Stop(anyhow::Error),
+}
+
+pub enum Way<'a> {
+    Server(Client<'a>),
+    Command(&'a Program),
+}
+
+pub struct Workers<'a> {
+    suite: &'a Suite,
+    model: &'a Model,
+    way: Way<'a>,
+    jobs: &'a [Job],
+    patience: Patience,
+    budget: Budget,
+    pub pace: Pace,
+    library: Library<'a>,
+    next: AtomicUsize,
+    errors_in_a_row: AtomicU32,
+    context_tokens: AtomicU64,
+}
+
+impl<'a> Workers<'a> {
+    pub fn new(
+        suite: &'a Suite,
+        model: &'a Model,
+        way: Way<'a>,
+        jobs: &'a [Job],
+        patience: Patience,
+        budget: Budget,
+    ) -> Self {
+        let (pace, library) = (Pace::new(model.concurrency), Library::new(suite));
+        let (next, errors_in_a_row, context_tokens) = Default::default();
+        Self { suite, model, way, jobs, patience, budget, pace, library, next, errors_in_a_row, context_tokens }
+    }
+
+    /// More than may be in flight, so that the next prompts are ready when a request ends.
+    pub fn count(&self) -> usize {
+        (self.model.concurrency + self.model.concurrency / 4).min(self.jobs.len())
+    }
+
+    pub fn work(&self, reports: &mpsc::Sender<Report<'a>>) {
+        let report = |report| drop(reports.send(report));
+        while !self.pace.is_stopping() {
+            let number = self.next.fetch_add(1, Ordering::Relaxed);
+            let Some(job) = self.jobs.get(number) else { return };
+            if let Err(error) = self.get(number, job, &report) {
+                self.pace.stop();
+                report(Report::Stop(error));
+            }
+        }
+    }
+
+    /// An error means that asking more would be of no use.
+    fn get(&self, number: usize, job: &'a Job, report: &dyn Fn(Report<'a>)) -> Result<()> {
+        let Self { suite, model, .. } = *self;
+        let item = suite.item(&job.key.id)?;
+        let question = Question::pose(suite, model, &item)?;
+        let reservation = self.budget.reserve(|| self.forecast(&question)).map_err(|it| advice::too_dear(model, it))?;
+        let hidden = |fault: Fault| Fault { message: model.secrets.hide_in_message(&fault.message), ..fault };
+        let waiting = |wait: Wait| report(Report::Wait(Wait { cause: hidden(wait.cause), ..wait }));
+        let place = Place { number, has_begun: false };
+        let mut sender = Sender { pace: &self.pace, place, patience: self.patience, waiting: &waiting };
+        let mut answer = Answer::new(Status::ProviderError, String::new());
+        answer.tree = model.access.sees_tree().then(|| question::tree_digest(&item.prompt));
+        let fault = self.ask(&question, &mut sender, &mut answer)?.map(hidden);
+        let was_turned_down = answer.input_tokens == Some(0) && answer.output_tokens == Some(0);
+        reservation.spend(answer.cost_usd, was_turned_down);
+        if was_turned_down {
+            // Nothing was counted, which is not to say that the model's prices are known.
+            answer.cost_usd = answer.cost_usd.filter(|_| model.require_prices().is_ok());
+        }
+        let stop = match fault {
+            None => {
+                self.errors_in_a_row.store(0, Ordering::Relaxed);
+                None
+            }
+            Some(Fault { kind: Kind::Stopped, .. }) => return Ok(()),
+            Some(fault) => {
+                let in_a_row = self.errors_in_a_row.fetch_add(1, Ordering::Relaxed) + 1;
+                let is_passing = matches!(fault.kind, Kind::Transient | Kind::RateLimit | Kind::Request);
+                let stop = (!is_passing || (in_a_row >= ERRORS_IN_A_ROW && !self.pace.is_stopping()))
+                    .then(|| advice::stopped(model, &fault, in_a_row));
+                answer.response = fault.message;
+                stop
+            }
+        };
+        let answer = Box::new(model.secrets.hide_in(answer));
+        report(Report::Answer { job, answer, prompt_bytes: question.bytes(), is_fatal: stop.is_some() });
+        stop.map_or(Ok(()), Err)
+    }
+
+    fn ask(&self, question: &Question, sender: &mut Sender, answer: &mut Answer) -> Result<Option<Fault>> {
+        let Self { model, context_tokens, library, .. } = self;
+        match &self.way {
+            Way::Server(client) => {
+                let workspace = Workspace { library, tree: &question.tree };
+                Conversation { model, client, question, workspace, context_tokens }.hold(sender, answer)
+            }
+            Way::Command(program) => {
+                if model.access != Access::Prompt {
+                    answer.transcript.clone_from(&question.messages);
+                }
+                let response = program.answer(self.suite, question, sender)?;
+                Ok(response.map(|response| (answer.status, answer.response) = (Status::Answered, response)).err())
+            }
+        }
+    }
+
+    fn forecast(&self, question: &Question) -> Forecast {
+        let Model { prices, settings, access, .. } = self.model;
+        let input = question.messages.iter().map(|message| Count::of(&message.content).most()).sum();
+        let usd = Usage::of(input, settings.max_tokens.map_or(0, u64::from)).cost(*prices);
+        let is_bound = usd.is_some() && settings.max_tokens.is_some() && !access.sees_tree();
+        Forecast { usd: usd.unwrap_or(0.0), is_bound, prompt_bytes: question.bytes() }
+    }
+}

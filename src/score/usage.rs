@@ -1,0 +1,61 @@
+//! Tokens and cost: for each answer as metrics, and for each model in all.
+
+use serde::Serialize;
+
+use crate::stats::{Pair, Statistic};
+use crate::suite::{Answer, Status};
+use crate::task::{Better, Metric};
+
+/// Each metric's name, title and meaning.
+const METRICS: [(&str, &str, &str); 3] = [
+    ("input_tokens", "Tokens in", "The mean for an answer, over all its turns, as the server counted them."),
+    ("output_tokens", "Tokens out", "The mean for an answer, reasoning included, as the server counted them."),
+    ("cost_cents", "Cents", "The mean cost of an answer in US cents, from the provider's figure or the given prices."),
+];
+
+/// What a model's answers to the suite's items took. Items with one prompt share an answer, which counts once.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// `None` if no answer has a cost.
+    pub cost_usd: Option<f64>,
+    /// The answers that the cost leaves out.
+    pub unpriced: usize,
+}
+
+impl Usage {
+    pub fn of(answer: &Answer) -> Self {
+        Self {
+            input_tokens: answer.input_tokens.unwrap_or(0),
+            output_tokens: answer.output_tokens.unwrap_or(0),
+            cost_usd: answer.cost_usd,
+            unpriced: usize::from(answer.cost_usd.is_none() && answer.status != Status::ProviderError),
+        }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.saturating_add(other.input_tokens),
+            output_tokens: self.output_tokens.saturating_add(other.output_tokens),
+            cost_usd: self.cost_usd.into_iter().chain(other.cost_usd).reduce(|a, b| a + b),
+            unpriced: self.unpriced + other.unpriced,
+        }
+    }
+}
+
+pub fn metrics() -> impl Iterator<Item = Metric> {
+    METRICS.into_iter().map(|(name, title, about)| {
+        // The distance from a truth of 0 is the amount itself.
+        Metric::new(name, title, Statistic::MeanAbsoluteError, name).about(about).family("Cost").better(Better::Lower)
+    })
+}
+
+pub fn observations(answer: &Answer) -> impl Iterator<Item = (&'static str, Pair)> {
+    let count = |tokens: Option<u64>| tokens.map(|tokens| tokens as f64);
+    let amounts = [count(answer.input_tokens), count(answer.output_tokens), answer.cost_usd.map(|usd| usd * 100.0)];
+    METRICS
+        .into_iter()
+        .zip(amounts)
+        .filter_map(|((name, ..), amount)| Some((name, Pair { truth: 0.0, predicted: amount? })))
+}

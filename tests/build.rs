@@ -202,3 +202,26 @@ fn what_cannot_be_built_gets_one_clear_message() {
     mistyped.assert_refused(2, "The nearest is tests/test_ledger.py::Ledger::test_total.");
     desk.run(&build(&ledger, &["--limit", "1"])).assert_refused(2, "--limit 2");
 }
+
+#[test]
+fn ids_follow_the_prompt_and_labels_follow_a_file_that_the_tests_may_read() {
+    let desk = Desk::new();
+    let code = format!("def make():\n    return bytes(int(open({:?}).read())) + b'x'\n", desk.path("size"));
+    let test =
+        "import unittest, it\nclass T(unittest.TestCase):\n    def test(self):\n        assert it.make()[-1] == 120\n";
+    desk.write(&[("one/it.py", &code), ("one/test_it.py", test), ("size", "10")]);
+    let built = |source| {
+        desk.ok(&build(source, &["--limit", "2", "--read", "size"]));
+        let items = desk.items("suite");
+        let peaks = items.iter().map(|item| item["truth"]["peak_bytes"].as_u64().unwrap());
+        (items.iter().map(|item| item["id"].to_string()).collect::<Vec<_>>(), peaks.max().unwrap())
+    };
+    let (ids, peak) = built("one");
+    assert!(peak < 1_000_000);
+    desk.write(&[("size", "2000000")]);
+    assert!(built("one").1 > 2_000_000);
+
+    desk.write(&[("one/notes.txt", "")]);
+    std::fs::rename(desk.path("one"), desk.path("two")).unwrap();
+    assert_eq!(built("two").0, ids);
+}

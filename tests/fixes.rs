@@ -155,10 +155,12 @@ fn the_preset_drops_short_runs_and_a_limit_is_shared_among_instances() {
     let (_, items) = shop.build(&["--pass-to-pass", "1"]);
     assert_eq!(items.len(), 8);
 
-    let (_, items) = shop.build(&["--pass-to-pass", "1", "--limit", "5"]);
-    assert_eq!(items.len(), 4);
+    assert_eq!(shop.build(&["--limit", "3"]).1.len(), 2);
     let (_, items) = shop.build(&["--pass-to-pass", "1", "--limit", "4"]);
-    assert_eq!(outcomes(&items).iter().filter(|outcome| outcome.starts_with("test_total")).count(), 4);
+    assert_eq!(outcomes(&items).iter().filter(|outcome| outcome.starts_with("test_total")).count(), 2);
+    let build = ["build", "set.jsonl", "--environments", "recipes.jsonl", "--out", "suite"];
+    shop.desk.run(&[&build[..], &["--test", "tests/test_typo.py"]].concat()).assert_refused(2, "test_typo.py");
+    assert_eq!(shop.desk.items("suite"), items);
 
     // Only the fixed side gets as far as the sleep.
     let (said, items) = shop.build(&["--preset", "paper"]);
@@ -186,6 +188,21 @@ fn history_gives_the_tests_that_each_commit_fixes() {
 
     desk.ok(&[&build[..], &["--since", "2021-06-01"]].concat());
     assert_eq!(outcomes(&desk.items("suite")), at_import);
+}
+
+#[test]
+fn a_fix_that_lies_in_a_data_file_gives_no_item() {
+    let shop = Shop::new();
+    let code = |version: u8| format!("VERSION = {version}\nRATE = int(open('rate.txt').read())\n");
+    shop.commit("2023-01-01", &[("shop/rate.py", &code(1)), ("shop/rate.txt", "1")]);
+    let test =
+        "import unittest, rate\nclass Rate(unittest.TestCase):\n    def test(self):\n        assert rate.RATE == 2\n";
+    shop.commit("2024-01-01", &[("shop/rate.py", &code(2)), ("shop/rate.txt", "2"), ("shop/tests/test_c.py", test)]);
+    let build =
+        ["build", "shop", "--bugs", "history", "--python", "python3", "--out", "suite", "--since", "2023-06-01"];
+    shop.desk
+        .run(&[&build[..], &["--runner", "unittest"]].concat())
+        .assert_refused(1, "not in the code that a prompt shows");
 }
 
 #[test]

@@ -67,6 +67,11 @@ pub fn run(Args { out, dry_run, json, options }: Args) -> Result<()> {
     let project = &options.project;
     fixes::refuse([("--dry-run", !dataset::is_dataset(&project.source))], "is for a dataset, and this is a project")?;
     let (dataset, recipes) = progress::show(|notify| project.fixes.read(&project.source, notify))?;
+    if options.limit.is_some() || options.preset.is_some() || !options.tests.is_empty() {
+        say(
+            "warning: --limit, --preset and --test choose while tests run, so the plan lists all that they choose from",
+        );
+    }
     plan::print(&dataset, recipes.as_ref(), json)
 }
 

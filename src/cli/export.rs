@@ -33,7 +33,10 @@ pub fn run(Args { suite, format }: Args) -> Result<()> {
 }
 
 fn items(suite: &Suite) -> Result<()> {
-    for key in suite.require_items()? {
+    // In the order in which they were built, an item's place in its group would tell its side.
+    let mut keys = suite.require_items()?;
+    keys.sort_by(|one, other| one.id.cmp(&other.id));
+    for key in keys {
         let item = suite.item(&key.id)?;
         output::json(&serde_json::json!({
             "id": item.id,

@@ -100,7 +100,9 @@ impl Options {
             return Err(usage(message, format!("The newest is named `{newest}`.")));
         }
         instances.retain(|instance| self.instances.is_empty() || self.instances.contains(&instance.id));
-        Ok(Dataset { source: history.source.clone(), name: history.name.clone(), instances, broken: Vec::new() })
+        // Its items then stand beside the same project's mutants, and do not replace them.
+        let source = format!("{} --bugs history", history.source);
+        Ok(Dataset { source, name: history.name.clone(), instances, broken: Vec::new() })
     }
 
     pub fn uses_history(&self) -> bool {

@@ -79,6 +79,7 @@ impl Args {
     }
 
     fn measure_fixes(&self, fixes: &Fixes, suite: &Suite, notify: Notify) -> Result<()> {
+        fixes.check_selectors(&self.tests)?;
         let (mut measured, mut gaps) = (0, BTreeSet::new());
         let warn = |name: &str, (reason, detail): (&str, String)| {
             notify(Event::Warning([name, reason, &detail].join(": ").trim_end_matches(": ").to_owned()));

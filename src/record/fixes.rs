@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Edits, FirstRun, Lab, Refusal, Session};
+use super::{Edits, FirstRun, Lab, Outcome, Refusal, Session};
 use crate::dataset::{Dataset, Instance, Recipes};
 use crate::error::{self, Problem};
 use crate::event::Notify;
@@ -74,6 +74,22 @@ impl<'a> Sides<'a> {
         Session::new(self.lab(side), &mut self.workers[side as usize], test, self.unchanged)
     }
 
+    /// Whether a test still fails when only the files that a prompt can show are fixed.
+    pub fn needs_hidden_change(&mut self, test: &str) -> Result<bool> {
+        let (before, after) = (self.lab(Side::Before), self.lab(Side::After));
+        let (mut edits, mut hides_some) = (Edits::default(), false);
+        for path in self.fix_changes {
+            match (before.sources.has(path), after.sources.find(path, self.unchanged)?) {
+                (true, Some(fixed)) => edits.add(before.sources.edit(path, fixed.bytes.clone())),
+                (false, None) => hides_some = true,
+                // An edit cannot add or remove a file.
+                _ => return Ok(false),
+            }
+        }
+        let mut session = Session::new(before, self.worker(Side::Before), test, &edits);
+        Ok(hides_some && session.first_run()?.ending.outcome != Outcome::Passed)
+    }
+
     /// Before the fix and after it.
     pub fn first_runs(&mut self, test: &str) -> Result<[FirstRun; 2]> {
         Ok([self.session(Side::Before, test).first_run()?, self.session(Side::After, test).first_run()?])
@@ -81,6 +97,15 @@ impl<'a> Sides<'a> {
 }
 
 impl Fixes {
+    /// Why `--environments` cannot run an instance.
+    pub fn lacks_recipe(&self, instance: &Instance) -> Option<Refusal> {
+        let Ground::Recipes(recipes) = &self.ground else { return None };
+        match recipes.get(&instance.id) {
+            Some(recipe) => recipe.as_ref().err().map(|why| ("its recipe is broken", why.clone())),
+            None => Some(("has no recipe in --environments", String::new())),
+        }
+    }
+
     /// Does `work` with both sides of an instance. What goes wrong with only this instance is a refusal.
     pub fn with_sides<T>(
         &self,
@@ -113,8 +138,7 @@ impl Fixes {
                     let base = subject::prepare_recipe(instance, recipe, &self.exclude, notify);
                     (base, recipe.runner.or(Some(instance.runner)), &recipe.env)
                 }
-                Some(Err(why)) => return Ok(Err(("its recipe is broken", why.clone()))),
-                None => return Ok(Err(("has no recipe in --environments", String::new()))),
+                _ => return Ok(Err(self.lacks_recipe(instance).unwrap_or_default())),
             },
             Ground::History(history) => (history.base(instance, notify), None, &instance.variables),
         };

@@ -8,9 +8,10 @@ use anyhow::Result;
 use rand::seq::SliceRandom;
 
 use super::discovery::selects;
-use super::{Edits, Fixes, Outcome, Refusal, Side, Sides, SourceFile, function_of};
-use crate::dataset::{IdForm, Instance};
+use super::{Edits, Fixes, Outcome, Refusal, Side, Sides, SourceFile, file_of, function_of};
+use crate::dataset::{IdForm, Instance, touched_files};
 use crate::digest::seeded;
+use crate::error::usage;
 use crate::worker::Collection;
 
 /// Text that is in more files than this names no test.
@@ -42,7 +43,7 @@ impl<'a> Listed<'a> {
 }
 
 impl Fixes {
-    /// In the order of the seed, with the tests that the fix is about first.
+    /// In the order of the seed, with the two kinds in turn, so that a limit keeps some of each.
     pub fn listed<'a>(&self, instance: &'a Instance, seed: u64) -> Vec<Listed<'a>> {
         if instance.fail_to_pass.is_empty() {
             return vec![Listed::Changed];
@@ -52,9 +53,34 @@ impl Fixes {
             ids.shuffle(&mut seeded(seed, &["listed", &instance.id]));
             ids.into_iter()
         };
-        let passing = shuffled(&instance.pass_to_pass).take(self.pass_to_pass).map(Listed::PassToPass);
-        shuffled(&instance.fail_to_pass).map(Listed::FailToPass).chain(passing).collect()
+        let passing = shuffled(&instance.pass_to_pass).take(self.pass_to_pass).map(Listed::PassToPass).enumerate();
+        let mut turns: Vec<_> =
+            shuffled(&instance.fail_to_pass).map(Listed::FailToPass).enumerate().chain(passing).collect();
+        turns.sort_by_key(|(turn, _)| *turn);
+        turns.into_iter().map(|(_, listed)| listed).collect()
     }
+
+    /// Refuses a selector that is no listed id, and names no file that an instance lists or changes.
+    pub fn check_selectors(&self, selectors: &[String]) -> Result<()> {
+        let fits = |selector: &String, instance: &Instance| {
+            let ids = || instance.fail_to_pass.iter().chain(&instance.pass_to_pass);
+            let path = file_of(plain(selector));
+            ids().any(|id| id == selector || selects(path, id))
+                || touched_files(&instance.test_patch).iter().any(|file| selects(path, file))
+        };
+        match selectors.iter().find(|selector| !self.dataset.instances.iter().any(|instance| fits(selector, instance)))
+        {
+            Some(selector) => Err(usage(
+                format!("--test {selector} names no test of these instances"),
+                "Give an id as the dataset lists it, or a path from the project's root to a file that test_patch changes.",
+            )),
+            None => Ok(()),
+        }
+    }
+}
+
+fn plain(selector: &str) -> &str {
+    selector.trim_start_matches("./").trim_end_matches('/')
 }
 
 /// How well a test fits an id, the best first.
@@ -74,7 +100,7 @@ impl Sides<'_> {
         if selectors.is_empty() || selectors.iter().any(|selector| listed.id() == Some(selector)) {
             return Ok(found);
         }
-        let is_selected = |test: &String| selectors.iter().any(|selector| selects(selector, test));
+        let is_selected = |test: &String| selectors.iter().any(|selector| selects(plain(selector), test));
         Ok(Ok(found.into_iter().flatten().filter(is_selected).collect()))
     }
 

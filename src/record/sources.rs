@@ -66,6 +66,13 @@ pub struct Edits {
     pub(super) encoded: BTreeMap<String, String>,
 }
 
+impl Edits {
+    pub fn add(&mut self, other: Self) {
+        self.files.extend(other.files);
+        self.encoded.extend(other.encoded);
+    }
+}
+
 pub struct Sources<'a> {
     tree: &'a Tree,
     read: Mutex<HashMap<String, Arc<SourceFile>>>,

@@ -47,14 +47,14 @@ impl Suite {
         Ok(())
     }
 
-    /// Adds all of the items or none. An item that is there already is kept as it is.
+    /// Adds all of the items or none. An equal item of another source, such as a renamed folder, gives way.
     pub fn add_items(&self, build: BuildId, items: &[Item]) -> Result<()> {
         let mut db = self.db();
         let transaction = db.transaction()?;
         for item in items {
             let json = serde_json::to_string(item)?;
             transaction
-                .prepare_cached("INSERT OR IGNORE INTO items VALUES (?, ?, ?, ?, ?, ?)")?
+                .prepare_cached("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?)")?
                 .execute((&item.id, build.0, &item.task, &item.group, item.prompt_digest.as_str(), json))
                 .context("cannot write to the suite")?;
         }

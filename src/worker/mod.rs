@@ -107,6 +107,7 @@ impl<'a> Host<'a> {
         let Self { subject, options, runner, sources, sandbox } = self;
         let Options { runner_args, variables, read, ports, timeout, runner: _ } = options;
         let tree = (&subject.name, &subject.tree.digest, &subject.tree.import_roots, sources);
+        let read: Vec<_> = read.iter().map(|path| (path, stamp(path))).collect();
         let settings = (runner, runner_args, variables, read, ports, timeout, sandbox.missing().len());
         Digest::of(format!("{:?}", (tree, &subject.environment.digest, settings)))
     }
@@ -213,6 +214,16 @@ impl Worker<'_> {
         self.process = Some(process);
         serde_json::from_slice(&frame).map(Some).context("a worker's reply is damaged")
     }
+}
+
+/// Follows from the names, sizes and times of the files at a path, which may be too large to read.
+fn stamp(path: &Path) -> Digest {
+    let files = ignore::WalkBuilder::new(path).standard_filters(false).sort_by_file_name(Ord::cmp).build().flatten();
+    let describe = |file: ignore::DirEntry| {
+        let facts = file.path().metadata().ok().filter(|facts| facts.is_file())?;
+        Some(format!("{:?}", (file.path(), facts.len(), facts.modified().ok())))
+    };
+    Digest::of_parts(files.filter_map(describe))
 }
 
 /// Whether the project is pytest itself, which its environment then need not have.

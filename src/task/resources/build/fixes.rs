@@ -15,18 +15,26 @@ use crate::task::{Builder, Candidates, Request, Summary};
 
 pub fn build(fixes: &Fixes, suite: &Suite, request: &Request, notify: Notify) -> Result<Summary> {
     let dataset = &fixes.dataset;
+    fixes.check_selectors(&request.selectors)?;
     let mut builder = Builder::begin(TASK.name, &dataset.source, suite, request, notify)?;
     for (row, why) in &dataset.broken {
         builder.exclude(Exclusion::of(row, ("its row is broken", why.clone())))?;
     }
-    let instances = order::spread(&dataset.instances, &request.seed.to_string(), |instance| {
-        [instance.repo.clone(), instance.id.clone()]
-    });
+    let mut runnable = Vec::new();
+    for instance in &dataset.instances {
+        match fixes.lacks_recipe(instance) {
+            Some(refusal) => builder.exclude(Exclusion::of(&instance.id, refusal))?,
+            None => runnable.push(instance),
+        }
+    }
+    let instances =
+        order::spread(runnable, &request.seed.to_string(), |instance| [instance.repo.clone(), instance.id.clone()]);
     // Where a preset drops short runs, a side may be alone, so any count of items can be met.
     let least_items = if request.preset.is_some() { 1 } else { LEAST_GROUP };
     let candidates = Candidates { all: &instances, noun: "instances", flag: "--instance", least_items };
     // One instance with hundreds of tests must not fill a limited suite.
-    let most_tests = request.limit.map_or(usize::MAX, |limit| limit.div_ceil(LEAST_GROUP * instances.len().max(1)));
+    let share = request.limit.map_or(usize::MAX, |limit| limit.div_ceil(LEAST_GROUP * instances.len().max(1)));
+    let most_tests = share.max(fixes.pass_to_pass.saturating_add(1));
     let maker = Maker { fixes, request, most_tests };
     let make = |(): &mut (), instance: &&Instance| Ok((instance.id.clone(), make(&maker, instance, suite, notify)?));
     let mut stock = Stock::default();
@@ -37,7 +45,10 @@ pub fn build(fixes: &Fixes, suite: &Suite, request: &Request, notify: Notify) ->
         };
         builder.measured_under(&conditions)?;
         excluded.into_iter().try_for_each(|exclusion| builder.exclude(exclusion))?;
-        disagreements.into_iter().for_each(|disagreement| builder.warn(disagreement));
+        for (what, tests) in disagreements {
+            let others = if tests.len() > 1 { format!(", as do {} more", tests.len() - 1) } else { String::new() };
+            tests.first().into_iter().for_each(|test| builder.warn(format!("{id} {test} {what}{others}")));
+        }
         for mut members in tests {
             if builder.room() >= least_items {
                 members.truncate(builder.room());

@@ -1,6 +1,6 @@
 //! Makes the items of one instance: finds its tests, and measures each on both sides of the fix, twice.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -15,6 +15,7 @@ use crate::task::{Preset, Request};
 
 /// An instance is given up after this many of its tests for each that is wanted.
 const TRIES_PER_TEST: usize = 10;
+const HIDDEN_FIX: &str = "its fix is not in the code that a prompt shows";
 
 #[derive(Serialize, Deserialize)]
 pub struct Made {
@@ -22,9 +23,11 @@ pub struct Made {
     /// The items of each test, in the order of the seed.
     pub tests: Vec<Vec<Member>>,
     pub excluded: Vec<Exclusion>,
-    /// About tests that gave items although the dataset expects another outcome.
-    pub disagreements: Vec<String>,
+    pub disagreements: Disagreements,
 }
+
+/// The tests that gave items although the dataset expects another outcome, by what is wrong.
+type Disagreements = BTreeMap<String, Vec<String>>;
 
 pub struct Maker<'a> {
     pub fixes: &'a Fixes,
@@ -41,7 +44,7 @@ type Shown<'a> = Vec<(Recorded<'a>, Prompt)>;
 impl Maker<'_> {
     pub fn make(&self, sides: &mut Sides) -> Result<Made> {
         let conditions = sides.lab(Side::After).conditions(sides.worker(Side::After))?;
-        let mut made = Made { conditions, tests: Vec::new(), excluded: Vec::new(), disagreements: Vec::new() };
+        let mut made = Made { conditions, tests: Vec::new(), excluded: Vec::new(), disagreements: BTreeMap::new() };
         let (instance, changed) = (sides.instance, changed_methods(sides)?);
         let mut listed = self.fixes.listed(instance, self.request.seed).into_iter();
         let (mut waiting, mut seen) = (VecDeque::<Wanted>::new(), BTreeSet::new());
@@ -65,6 +68,9 @@ impl Maker<'_> {
             }
             tries += batch.len();
             self.make_batch(sides, &batch, &changed, &mut made)?;
+        }
+        if seen.is_empty() && !self.request.selectors.is_empty() {
+            made.excluded.push(Exclusion::of(&instance.id, ("--test names none of its tests", String::new())));
         }
         Ok(made)
     }
@@ -115,6 +121,9 @@ impl Maker<'_> {
         if let Some((reason, _)) = firsts.iter().find_map(member::unusable) {
             return Ok(Err((reason, both())));
         }
+        if before.ending.outcome.fails() && sides.needs_hidden_change(test)? {
+            return Ok(Err((HIDDEN_FIX, sides.fix_changes.join(", "))));
+        }
         let disagreement = match (listed, before.ending.outcome) {
             (Listed::FailToPass(_), Outcome::Passed) => Some("is listed in FAIL_TO_PASS, but passes before the fix"),
             (Listed::PassToPass(_), outcome) if outcome.fails() => {
@@ -150,7 +159,7 @@ impl Maker<'_> {
         };
         let suite = sides.lab(Side::After).suite;
         if suite.messages(&prompts[0])? == suite.messages(&prompts[1])? {
-            return Ok(Err(("its fix is in no Python code that a prompt shows", sides.fix_changes.join(", "))));
+            return Ok(Err((HIDDEN_FIX, sides.fix_changes.join(", "))));
         }
         let mut shown: Shown = recorded.into_iter().zip(prompts).collect();
         if let Some(shortest) = self.request.preset.map(Preset::shortest_ms) {
@@ -162,7 +171,12 @@ impl Maker<'_> {
         Ok(Ok(shown))
     }
 
-    fn members(&self, sides: &mut Sides, shown: Shown, said: &mut Vec<String>) -> Result<Result<Vec<Member>, Refusal>> {
+    fn members(
+        &self,
+        sides: &mut Sides,
+        shown: Shown,
+        said: &mut Disagreements,
+    ) -> Result<Result<Vec<Member>, Refusal>> {
         let (instance, mut members, mut disagreement) = (sides.instance, Vec::new(), None);
         for (recorded, prompt) in shown {
             let Meta { test, side, .. } = &recorded.meta;
@@ -171,10 +185,10 @@ impl Maker<'_> {
                 return Ok(Err(refusal));
             }
             let link = format!("{} {}", instance.repo, function_of(test));
-            members.push(recorded.member(self.request, (&instance.id, Some(link)), prompt, rerun)?);
-            disagreement = recorded.meta.disagreement.as_ref().map(|what| format!("{} {test} {what}", instance.id));
+            members.push(recorded.member((&instance.id, Some(link)), prompt, rerun)?);
+            disagreement = recorded.meta.disagreement.clone().map(|what| (what, test.clone()));
         }
-        said.extend(disagreement);
+        disagreement.into_iter().for_each(|(what, test)| said.entry(what).or_default().push(test));
         Ok(Ok(members))
     }
 }

@@ -8,7 +8,6 @@ use super::super::shapes::{Meta, Reference};
 use crate::digest::Digest;
 use crate::record::{BUSY, Edits, FirstRun, Lab, Labels, Lines, Outcome, Place, Refusal};
 use crate::suite::{Item, Prompt, prompt_digest};
-use crate::task::Request;
 
 /// One state of the code, and what the test did on it.
 pub struct Recorded<'a> {
@@ -31,22 +30,17 @@ pub struct Member {
 
 impl Recorded<'_> {
     /// `rerun` is an independent second measurement.
-    pub fn member(
-        &self,
-        request: &Request,
-        (group, link): (&str, Option<String>),
-        prompt: Prompt,
-        rerun: Labels,
-    ) -> Result<Member> {
+    pub fn member(&self, (group, link): (&str, Option<String>), prompt: Prompt, rerun: Labels) -> Result<Member> {
         let Self { lab, lines, truth, meta, .. } = self;
         let reference = Reference {
             rerun,
             executed_methods: lines.ran.iter().map(Place::method_name).collect(),
             executed_lines: lines.ran.iter().map(Place::line_name).collect(),
         };
-        let subject = lab.host.subject;
-        let code = (&subject.tree.digest, &subject.environment.version, &meta.mutant, &meta.instance_id);
-        let key = Digest::of(serde_json::to_vec(&(code, &meta.test, request.seed, request.context_chars))?);
+        // The id stands for the question, so that an imported answer cannot meet a prompt that its model never saw.
+        let mut values = prompt.values.clone();
+        values.remove("loop_ns");
+        let key = Digest::of(serde_json::to_vec(&(&prompt.templates, values, &prompt.files, &meta.instance_id))?);
         let item = Item {
             id: format!("{}/{}", TASK.name, &key.as_str()[..16]),
             task: TASK.name.to_owned(),

@@ -23,5 +23,5 @@ pub const TASK: Task = Task {
     posing: Posing { schema: |_| Some(prediction::schema()), without_code: Some(without_files) },
     baselines: baselines::baselines,
     // Covers `analysis` too.
-    baselines_version: 2,
+    baselines_version: 3,
 };

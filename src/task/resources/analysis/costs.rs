@@ -95,7 +95,10 @@ pub fn of_library_call(receiver: &str, name: &str, call: &ast::ExprCall) -> Cost
         }
         ("np" | "numpy" | "pd" | "pandas", _) => cost(10.0, 1000.0),
         (_, "match" | "search" | "fullmatch" | "finditer" | "findall" | "sub") => cost(1.5, 1100.0),
-        (_, "assertEqual" | "assertListEqual" | "assertCountEqual" | "print") => cost(3.0, 100.0),
+        // The first check of a type against an abstract class asks all of its subclasses.
+        (_, "isinstance" | "issubclass") if call.arguments.args.get(1).is_some_and(is_abstract) => cost(60.0, 3000.0),
+        (_, "print") => cost(15.0, 300.0),
+        (_, "assertEqual" | "assertListEqual" | "assertCountEqual") => cost(3.0, 100.0),
         (_, "list" | "tuple" | "set" | "frozenset" | "dict" | "sorted" | "deque" | "join" | "extend" | "update") => {
             let length = first.and_then(length).unwrap_or(USUAL_LENGTH);
             cost(1.0 + 0.04 * length, 120.0 + 30.0 * length)
@@ -112,6 +115,18 @@ pub fn of_library_call(receiver: &str, name: &str, call: &ast::ExprCall) -> Cost
         return cost(usual.micros + 0.3, usual.bytes + 200.0);
     }
     usual
+}
+
+fn is_abstract(class: &Expr) -> bool {
+    const NAMES: &str = "Callable Collection Container Hashable Integral Iterable Iterator Mapping MutableMapping Number \
+        PathLike Real Sequence Set Sized";
+    let is_named = |name: &str| NAMES.split(' ').any(|known| known == name);
+    match class {
+        Expr::Name(name) => is_named(&name.id),
+        Expr::Attribute(attribute) => is_named(&attribute.attr),
+        Expr::Tuple(classes) => classes.iter().any(is_abstract),
+        _ => false,
+    }
 }
 
 /// Whether built-in types have a method of this name, so that a call on an unknown object is probably theirs.

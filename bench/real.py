@@ -175,7 +175,7 @@ def _spied(project: Project, test: str) -> "tuple[str, str] | None":
             frames = [frame.partition(" (") for frame in stack.partition("in_window (")[2].split(";")]
             # A comprehension belongs to the function around it.
             own = [
-                (place.rpartition(":")[0].removeprefix(f"{project.root}/"), name)
+                (place.rpartition(":")[0].removeprefix(f"{project.root}/"), name.replace(".<locals>", ""))
                 for name, _, place in frames
                 if place.startswith(str(project.root)) and not name.endswith(("comp>", "<genexpr>"))
             ]

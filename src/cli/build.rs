@@ -1,6 +1,7 @@
 //! `foretrace build`
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -13,6 +14,7 @@ use crate::error::failure;
 use crate::event::{Event, Notify};
 use crate::record::MISSING_PIECES;
 use crate::suite::Suite;
+use crate::task::runtime::{self, Kind, published};
 use crate::task::{self, Material, Preset, Request, Summary, TASKS};
 
 #[derive(clap::Args)]
@@ -38,6 +40,12 @@ pub struct Options {
     #[arg(long = "task", value_name = "TASK", default_value = task::resources::TASK.name)]
     #[arg(value_parser = PossibleValuesParser::new(TASKS.iter().map(|task| task.name)))]
     tasks: Vec<String>,
+    /// With --task runtime, ask only this kind of question; `foretrace query --help` lists them. May be repeated
+    #[arg(long = "kind", value_name = "KIND", hide_possible_values = true)]
+    kinds: Vec<Kind>,
+    /// With --task runtime, also ask each question on up to this many other inputs
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=20))]
+    variants: Option<u8>,
     /// Use only this test, or this file, class or folder of tests. May be repeated
     #[arg(long = "test", value_name = "SELECTOR")]
     tests: Vec<String>,
@@ -82,6 +90,10 @@ impl Options {
             [("--preset", is_misplaced)],
             "chooses among real fixes: a dataset's, or those of --bugs history",
         )?;
+        if !self.tasks.iter().any(|name| name == runtime::TASK.name) {
+            let given = [("--kind", !self.kinds.is_empty()), ("--variants", self.variants.is_some())];
+            fixes::refuse(given, "needs --task runtime")?;
+        }
         let processors = std::thread::available_parallelism().map_or(1, usize::from);
         let jobs = self.jobs.map_or((processors / 2).max(1), usize::from);
         let jobs = if self.project.ports.is_empty() { jobs } else { 1 };
@@ -95,6 +107,8 @@ impl Options {
             context_chars: self.context_chars,
             jobs,
             preset: self.preset,
+            kinds: BTreeSet::from_iter(self.kinds.iter().copied()).into_iter().collect(),
+            variants: self.variants.map_or(0, usize::from),
         })
     }
 }
@@ -103,8 +117,23 @@ impl Options {
 pub fn build(options: &Options, out: Option<&Path>) -> Result<Suite> {
     let mut tasks = options.tasks.clone();
     tasks.dedup();
+    let source = &options.project.source;
+    if published::is_checkout(source) {
+        tasks = vec![runtime::TASK.name.to_owned()];
+    }
     let (suite, summaries) = progress::show(|notify| {
         let request = options.request(notify)?;
+        if published::is_checkout(source) {
+            let given = [
+                ("--test", !request.selectors.is_empty()),
+                ("--kind", !request.kinds.is_empty()),
+                ("--variants", request.variants > 0),
+            ];
+            fixes::refuse(given, "is for a project, and this is a checkout of SWE-Flux, whose questions are fixed")?;
+            let suite = Suite::create(out.unwrap_or(Path::new("SWE-Flux.suite")))?;
+            let summary = published::build(source, &options.project.fixes.filter(), &suite, &request, notify)?;
+            return Ok((suite, vec![summary]));
+        }
         let opened = options.project.open(notify)?;
         let suite = Suite::create(out.unwrap_or(Path::new(&format!("{}.suite", opened.name()))))?;
         let build = |material: Material| -> Result<Vec<Summary>> {
@@ -117,7 +146,7 @@ pub fn build(options: &Options, out: Option<&Path>) -> Result<Suite> {
         say_exclusions(summary);
     }
     if summaries.iter().any(|summary| summary.items == 0) {
-        let hint = match dataset::is_dataset(&options.project.source) {
+        let hint = match dataset::is_dataset(source) || published::is_checkout(source) {
             true => "`foretrace export SUITE --format exclusions` gives each reason in full.",
             false => MISSING_PIECES,
         };

@@ -54,8 +54,11 @@ impl Options {
             "is for a project, and this is a dataset, whose instances are its bugs",
         )?;
         let recipes = self.environments.as_deref().map(dataset::recipes).transpose()?;
-        let filter = Filter { instances: self.instances.clone(), repos: self.repos.clone() };
-        Ok((dataset::load(source, &filter, notify)?, recipes))
+        Ok((dataset::load(source, &self.filter(), notify)?, recipes))
+    }
+
+    pub fn filter(&self) -> Filter {
+        Filter { instances: self.instances.clone(), repos: self.repos.clone() }
     }
 
     /// `None` for a project whose bugs are mutants.

@@ -20,7 +20,7 @@ use crate::worker::{self, Host};
 #[command(next_help_heading = "Running the tests")]
 #[group(id = "project")]
 pub struct Options {
-    /// A folder, a git URL with an optional @rev, pypi:NAME==VERSION, a file of SWE-bench instances, or hf:ORG/NAME
+    /// A folder, a git URL with an optional @rev, pypi:NAME==VERSION, a file of SWE-bench instances, hf:ORG/NAME, or a checkout of SWE-Flux
     #[arg(help_heading = None)]
     pub source: String,
     /// Use this interpreter's environment as it is, instead of building one

@@ -13,9 +13,10 @@ mod sources;
 mod table;
 
 use anyhow::Result;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use discovery::MISSING_PIECES;
+pub use discovery::{Discovered, MISSING_PIECES};
 pub use fixes::{Fixes, Ground, Side, Sides};
 pub use labels::{Hot, Labels};
 pub use listed::Listed;
@@ -75,6 +76,16 @@ impl<'a> Lab<'a> {
     /// The protections that the tests run without.
     pub fn gaps(&self) -> Vec<String> {
         self.host.sandbox.missing()
+    }
+
+    /// The stored result of work that follows from the subject and from `inputs`, or else a new one.
+    pub fn remember<T: Serialize + DeserializeOwned>(
+        &self,
+        kind: &str,
+        inputs: &str,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.suite.remember(kind, &Digest::of_parts([self.key.as_str(), kind, inputs]), work)
     }
 
     /// Makes an ending's line the first of its statement.

@@ -3,7 +3,7 @@
 use comfy_table::{CellAlignment, ColumnConstraint, Table, TableComponent, Width, presets};
 
 use super::resolved;
-use super::words::{counted, notes, number, spending};
+use super::words::{counted, notes, number, slice_title, spending};
 use crate::score::{DIFFERENCE, FITS_ALL, Row, ScoredModel, ScoredTask, Scores};
 use crate::task::Metric;
 
@@ -29,6 +29,11 @@ fn render_where(scores: &Scores, wanted: fn(&Metric) -> bool, counts: bool) -> S
     for task in &scores.tasks {
         // A line has a title, a model and a slice.
         let draw = |corner: &str, lines: &[(String, &ScoredModel, Option<&str>)]| {
+            let has_rows = |metric: &&Metric| {
+                lines
+                    .iter()
+                    .any(|(_, model, slice)| scores.row(&model.name, &task.name, &metric.name, *slice).is_some())
+            };
             let column = |metric: &Metric| {
                 let rows =
                     lines.iter().map(|(_, model, slice)| scores.row(&model.name, &task.name, &metric.name, *slice));
@@ -36,7 +41,7 @@ fn render_where(scores: &Scores, wanted: fn(&Metric) -> bool, counts: bool) -> S
             };
             let mut names = Column::new(corner.into(), lines.iter().map(|(title, ..)| wrapped(title)).collect());
             names.width = names.width.min(MAX_NAME);
-            tables(&names, task.metrics.iter().filter(|metric| wanted(metric)).map(column))
+            tables(&names, task.metrics.iter().filter(|metric| wanted(metric)).filter(has_rows).map(column))
         };
         for slice in [None, Some(FITS_ALL)] {
             let has_rows = |model: &&ScoredModel| {
@@ -47,6 +52,13 @@ fn render_where(scores: &Scores, wanted: fn(&Metric) -> bool, counts: bool) -> S
                 paragraphs.push(heading(task, slice));
                 paragraphs.extend(draw("Model", &lines));
             }
+        }
+        // Thirty rows for each model are too many for a summary.
+        for model in scores.models.iter().filter(|model| counts && !model.baseline) {
+            let lines = task.slices.iter().map(|slice| (slice_title(slice).to_owned(), model, Some(slice.as_str())));
+            let tables = draw("Items", &Vec::from_iter(lines));
+            paragraphs.extend(tables.first().map(|_| format!("{}: {} by difficulty and kind", task.name, model.name)));
+            paragraphs.extend(tables);
         }
         for model in &scores.models {
             let Some(finding) = resolved::finding(scores, task, model) else { continue };

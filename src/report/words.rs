@@ -33,9 +33,16 @@ fn gap_note(model: &ScoredModel) -> Option<String> {
     let items = counted(answered + unanswered, "item");
     match (answered, unanswered) {
         (_, 0) => None,
+        // Not every task has every baseline.
+        _ if model.baseline => None,
         (0, _) => Some(format!("{name} has no answer to the suite's {items}.")),
         _ => Some(format!("{name} is scored on {answered} of {items}: it has no answer to the rest.")),
     }
+}
+
+/// `path` for `kind:path`.
+pub fn slice_title(slice: &str) -> &str {
+    slice.split_once(':').map_or(slice, |(_, title)| title)
 }
 
 pub fn counted(count: usize, noun: &str) -> String {

@@ -1,6 +1,7 @@
 //! From stored answers to scores.
 
 mod baselines;
+mod classes;
 mod names;
 mod reading;
 mod tally;
@@ -109,6 +110,9 @@ pub struct ScoredTask {
     pub groups: usize,
     /// The task's own, then the rates of the statuses, and then tokens and cost where a model has them.
     pub metrics: Vec<Metric>,
+    /// The slices by difficulty and by kind, in which its sliced metrics have rows.
+    #[serde(skip)]
+    pub slices: Vec<String>,
 }
 
 impl Scores {

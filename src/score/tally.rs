@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
 
+use super::classes::Classes;
 use super::reading::{ReadStatus, Reader, Reading};
 use super::usage::{self, Usage};
 use super::{DIFFERENCE, FITS_ALL, RESOLVED, Row, ScoredModel, ScoredTask, UNRESOLVED};
@@ -33,6 +34,7 @@ pub struct Tally {
     pub instances: HashMap<u32, String>,
     /// The items that overflowed some model's context.
     overflowed: HashSet<u32>,
+    classes: Classes,
 }
 
 #[derive(Default)]
@@ -51,10 +53,12 @@ impl Tally {
         let numbered = groups.iter().zip(0..).flat_map(|(keys, group)| keys.iter().map(move |key| (group, key)));
         let mut models = HashMap::<i64, ModelTally>::new();
         let (mut instances, mut overflowed, mut prompts) = (HashMap::new(), HashSet::new(), HashSet::new());
+        let mut classes = Classes::default();
         for ((group, key), item) in numbered.zip(0..) {
             let stored = suite.answers(&key.prompt_digest)?;
             let answers: Vec<_> = stored.iter().map(|(_, _, answer)| answer).collect();
             let whole = suite.item(&key.id)?;
+            classes.add(item, &whole);
             instances.extend(whole.meta["instance_id"].as_str().map(|id| (item, id.to_owned())));
             let is_new = prompts.insert(&key.prompt_digest);
             for ((model, _, answer), mut reading) in stored.iter().zip(reader.read(&whole, &answers)?) {
@@ -71,15 +75,20 @@ impl Tally {
         }
         let is_observed =
             |metric: &Metric| models.values().any(|tally| tally.observations.contains_key(metric.observes));
-        let metrics = metrics(task).into_iter().chain(usage::metrics().filter(is_observed)).collect();
-        let task = ScoredTask { name: task.name.into(), items: keys.len(), groups: groups.len(), metrics };
-        Ok(Self { task, models, instances, overflowed })
+        let metrics: Vec<_> = metrics(task).into_iter().chain(usage::metrics().filter(is_observed)).collect();
+        let slices = classes
+            .slices()
+            .filter(|_| metrics.iter().any(|metric| metric.sliced))
+            .map(|(name, _)| name.into())
+            .collect();
+        let task = ScoredTask { name: task.name.into(), items: keys.len(), groups: groups.len(), metrics, slices };
+        Ok(Self { task, models, instances, overflowed, classes })
     }
 
     pub fn rows(&self, models: &[ScoredModel]) -> Vec<Row> {
         let scored = || models.iter().filter_map(|m| Some((m, self.models.get(&m.id).filter(|t| t.answered > 0)?)));
         let estimates = |tally: &ModelTally, keeps: &dyn Fn(u32) -> bool| -> Vec<Estimate> {
-            self.task.metrics.iter().map(|metric| tally.estimate(metric, keeps)).collect()
+            self.task.metrics.iter().map(|metric| tally.estimate(metric, &self.classes, keeps)).collect()
         };
         let mut rows = Vec::new();
         for (model, tally) in scored() {
@@ -97,6 +106,14 @@ impl Tally {
                 for (slice, estimates) in [(RESOLVED, fixed), (UNRESOLVED, unfixed), (DIFFERENCE, difference)] {
                     rows.extend(self.rows_of(model, Some(slice), estimates));
                 }
+            }
+        }
+        for (model, tally) in scored().filter(|_| !self.task.slices.is_empty()) {
+            for (slice, items) in self.classes.slices() {
+                let all = self.rows_of(model, Some(slice), estimates(tally, &|item| items.contains(&item)));
+                rows.extend(
+                    all.into_iter().zip(&self.task.metrics).filter(|(_, metric)| metric.sliced).map(|(row, _)| row),
+                );
             }
         }
         rows
@@ -119,9 +136,10 @@ impl Tally {
 }
 
 impl ModelTally {
-    fn estimate(&self, metric: &Metric, keeps: impl Fn(u32) -> bool) -> Estimate {
+    fn estimate(&self, metric: &Metric, classes: &Classes, keeps: impl Fn(u32) -> bool) -> Estimate {
         let all = self.observations.get(metric.observes).into_iter().flatten();
-        metric.statistic.estimate(&all.filter(|o| keeps(o.item)).copied().collect::<Vec<_>>())
+        let kept: Vec<_> = all.filter(|o| keeps(o.item)).copied().collect();
+        metric.statistic.estimate(&if metric.joint { classes.joined(&kept) } else { kept })
     }
 
     fn add(&mut self, group: u32, item: u32, Reading { status, observations, .. }: Reading) {

@@ -118,6 +118,12 @@ pub fn prepare_in(cache: &Path, source: &str, options: &Options, notify: Notify)
     prepare_with(cache, source, options, &Variables::of_process(), notify)
 }
 
+/// Lends the folder with a source's files to `read`, and builds no environment.
+pub fn read_files<T>(source: &str, notify: Notify, read: impl FnOnce(&Path) -> T) -> Result<T> {
+    let fetched = Source::parse(source)?.fetch(&Cache::open(&cache_folder()?, notify)?, &Variables::of_process())?;
+    Ok(read(&fetched.root))
+}
+
 fn prepare_with(
     cache: &Path,
     source: &str,

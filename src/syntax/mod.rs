@@ -2,6 +2,7 @@
 
 mod encoding;
 pub mod function;
+pub mod inputs;
 pub mod listing;
 mod module;
 pub mod mutation;

@@ -5,8 +5,9 @@ use std::sync::{Mutex, PoisonError, mpsc};
 
 use anyhow::{Context, Result};
 
+use super::runtime::Kind;
 use crate::event::{Event, Notify};
-use crate::record::{Conditions, Fixes, Lab};
+use crate::record::{Conditions, Discovered, FirstRun, Fixes, Lab, Outcome, Refusal};
 use crate::suite::{Build, BuildId, Exclusion, Item, Suite};
 
 /// A limited build gives up after this many candidates for each item, so that a broken set-up does not run them all.
@@ -59,6 +60,10 @@ pub struct Request {
     pub context_chars: usize,
     pub jobs: usize,
     pub preset: Option<Preset>,
+    /// Of `runtime` questions; none stands for all.
+    pub kinds: Vec<Kind>,
+    /// For each of them.
+    pub variants: usize,
 }
 
 /// What may each give a group of items, in the order of the seed.
@@ -86,6 +91,18 @@ pub struct Summary {
     pub items: usize,
     /// For each reason, the count and the first example.
     pub excluded: BTreeMap<String, (usize, Exclusion)>,
+}
+
+/// Why a run gives no label, whatever was expected of it.
+pub fn unusable(first: &FirstRun) -> Option<Refusal> {
+    let reason = match first.ending.outcome {
+        Outcome::Passed if !first.has_window => "a plugin runs it outside the runner's hooks",
+        Outcome::Passed | Outcome::Failed | Outcome::Error => return None,
+        Outcome::Skipped => "skipped",
+        Outcome::Timeout => "takes longer than --timeout",
+        Outcome::Crashed => "crashes",
+    };
+    Some((reason, first.ending.describe()))
 }
 
 impl<'a> Builder<'a> {
@@ -134,6 +151,18 @@ impl<'a> Builder<'a> {
     pub fn exclude(&mut self, exclusion: Exclusion) -> Result<()> {
         self.suite.add_exclusion(self.id, &exclusion)?;
         self.summary.excluded.entry(exclusion.reason.clone()).or_insert((0, exclusion)).0 += 1;
+        Ok(())
+    }
+
+    /// Notes what was found besides tests that can run.
+    pub fn exclude_unusable(&mut self, found: &Discovered) -> Result<()> {
+        for (name, ending) in &found.unimportable {
+            let reason = if ending.outcome == Outcome::Skipped { "file is skipped" } else { "file cannot be imported" };
+            self.exclude(Exclusion::of(name, (reason, ending.describe())))?;
+        }
+        for name in &found.others {
+            self.exclude(Exclusion::of(name, ("doctest or plugin's check", String::new())))?;
+        }
         Ok(())
     }
 

@@ -50,6 +50,12 @@ pub struct Metric {
     /// Which of a verdict's observations it is computed from.
     #[serde(skip)]
     pub observes: &'static str,
+    /// Whether it also has a row for each kind and each difficulty.
+    #[serde(skip)]
+    pub sliced: bool,
+    /// Whether an item and its variants count as one, with the product of their observations. Others are left out.
+    #[serde(skip)]
+    pub joint: bool,
 }
 
 impl Metric {
@@ -69,6 +75,8 @@ impl Metric {
             headline: false,
             statistic,
             observes,
+            sliced: false,
+            joint: false,
         }
     }
 
@@ -82,6 +90,14 @@ impl Metric {
 
     pub fn better(self, better: Better) -> Self {
         Self { better, ..self }
+    }
+
+    pub fn sliced(self) -> Self {
+        Self { sliced: true, ..self }
+    }
+
+    pub fn joint(self) -> Self {
+        Self { joint: true, ..self }
     }
 
     pub fn headline(self) -> Self {

@@ -1,7 +1,9 @@
 //! Tasks: families of items, each with its way to build them, read answers and judge them.
 
 mod building;
+mod context;
 mod metric;
+mod order;
 pub mod posing;
 mod reader;
 pub mod resources;
@@ -20,7 +22,7 @@ use crate::stats::Pair;
 use crate::suite::{Item, ItemKey, Suite};
 
 /// Every task. A new one is a folder beside `resources` and an entry here.
-pub const TASKS: &[Task] = &[resources::TASK];
+pub const TASKS: &[Task] = &[resources::TASK, runtime::TASK];
 
 pub struct Task {
     pub name: &'static str,

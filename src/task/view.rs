@@ -1,5 +1,7 @@
 //! How a task appears in the report. A task fills these shapes with plain text, and the page knows only the shapes.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
@@ -54,6 +56,7 @@ pub struct ItemView {
     /// Names and values.
     pub facts: Vec<(&'static str, String)>,
     pub change: Option<Change>,
+    pub source: Option<Annotated>,
     pub warnings: Vec<String>,
     /// The heads of every sheet's cells.
     pub columns: Vec<&'static str>,
@@ -73,6 +76,20 @@ pub struct Change {
     pub removed: String,
     pub added: String,
 }
+
+/// Lines of the source, with what the truth and each answer say of them.
+#[derive(Debug, Serialize)]
+pub struct Annotated {
+    pub title: String,
+    /// Each with its number.
+    pub lines: Vec<(u32, String)>,
+    pub truth: Notes,
+    /// One for each answer, in their order.
+    pub predictions: Vec<Notes>,
+}
+
+/// By the line's number.
+pub type Notes = BTreeMap<u32, Cell>;
 
 /// The truth, or one prediction of it.
 #[derive(Debug, Serialize)]

@@ -1,5 +1,7 @@
 //! The `runtime` task, through the real binary.
 
+mod build;
 #[path = "../common/mod.rs"]
 mod common;
+mod published;
 mod query;

@@ -30,7 +30,7 @@ use crate::error;
 pub use launcher::Launch;
 
 /// Where the program sees its scratch folder under namespaces.
-const SCRATCH: &str = "/sandbox";
+pub const SCRATCH: &str = "/sandbox";
 
 /// The program's variables travel in the launcher's environment under this prefix: there they act on nothing, and
 /// other users cannot read them as they can a command line.

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::report::resolved;
-use crate::report::words::{number, spending};
+use crate::report::words::{number, slice_title, spending};
 use crate::score::{FITS_ALL, Row, ScoredModel, ScoredTask, Scores};
 use crate::task::Metric;
 use crate::task::view::View;
@@ -73,7 +73,17 @@ pub fn boards(view: &View, task: &ScoredTask, scores: &Scores) -> Vec<Board> {
         let title = "On the instances that a model can fix";
         Some(Board { title, about, corner: "Instances", note: resolved::CAVEAT, tables })
     };
-    slices.into_iter().filter_map(of_models).chain(scores.models.iter().filter_map(of_instances)).collect()
+    let of_kinds = |model: &ScoredModel| {
+        let lines = task.slices.iter().map(|slice| Line { title: slice_title(slice), model, slice: Some(slice) });
+        let metrics: Vec<_> = task.metrics.iter().filter(|metric| metric.sliced).collect();
+        let first = *metrics.first().filter(|_| !model.baseline)?;
+        let lines: Vec<_> = lines.filter(|line| sheet.row(line, first).is_some()).collect();
+        let (title, about) = ("By difficulty and kind", format!("The scores of {}.", model.name));
+        let table = (!lines.is_empty()).then(|| sheet.table("Headlines", metrics, lines, 0))?;
+        Some(Board { title, about, corner: "Items", note: "", tables: vec![table] })
+    };
+    let of_each_model = scores.models.iter().filter_map(of_instances).chain(scores.models.iter().filter_map(of_kinds));
+    slices.into_iter().filter_map(of_models).chain(of_each_model).collect()
 }
 
 /// What a row of a table shows.

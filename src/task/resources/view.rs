@@ -108,6 +108,7 @@ fn item(suite: &Suite, item: &Item, answers: &[Judged]) -> Result<ItemView> {
             removed: mutant.original,
             added: mutant.mutated,
         }),
+        source: None,
         warnings,
         columns: [&["Outcome", "Exception", "Line", "Time", "Memory"][..], &titles].concat(),
         rankings: titles.into(),

@@ -16,12 +16,14 @@ pub struct Unanswered {
     pub message: String,
     /// The next step, as a sentence.
     pub hint: String,
+    /// Whether it has one in the usual world, which another world does not share.
+    pub is_unstable: bool,
 }
 
 pub type Answered<T = Value> = Result<T, Unanswered>;
 
 pub fn unanswered<T>(message: impl Into<String>, hint: impl Into<String>) -> Answered<T> {
-    Err(Unanswered { message: message.into(), hint: hint.into() })
+    Err(Unanswered { message: message.into(), hint: hint.into(), is_unstable: false })
 }
 
 /// What the function did in each of the question's tests, by the test's id.

@@ -8,9 +8,10 @@ use serde_json::Value;
 use super::answer::{Answered, Unanswered, all_calls, unanswered, visits};
 use super::compare::form;
 use super::kind::Kind;
-use super::question::Asked;
+use super::question::{Asked, Target};
 use crate::record::journal::{Journal, Observation, Observer, Occasion, Plan, Replacement, WORLDS, Watch, Watched};
-use crate::record::{Edits, Lines, Outcome, Session};
+use crate::record::{Edits, Lines, Outcome, Refusal, Session};
+use crate::task::building::unusable;
 use crate::worker::{Ending, World};
 
 /// An observed run may take this many times the timeout.
@@ -49,8 +50,8 @@ pub struct Recorded {
 }
 
 impl Recorded {
-    pub fn of(&self, asked: &Asked) -> Option<&Watched> {
-        let key = (asked.target.index, asked.target.function.def_line);
+    pub fn of(&self, target: &Target) -> Option<&Watched> {
+        let key = (target.index, target.function.def_line);
         self.journal.watched.get(self.watches.iter().position(|watch| *watch == key)?)
     }
 }
@@ -66,13 +67,13 @@ pub struct Engine<'e, 'a> {
 }
 
 impl Engine<'_, '_> {
-    /// Runs a test unobserved. The error is the ending of one whose own call does not run to an end.
-    pub fn trial(&mut self, test: &str) -> Result<Result<Trial, Ending>> {
+    /// Runs a test unobserved. The error is for one whose own call does not run to an end.
+    pub fn trial(&mut self, test: &str) -> Result<Result<Trial, Refusal>> {
         let lab = self.observer.lab;
         let mut session = Session::new(lab, self.observer.usual_worker(), test, self.edits);
         let first = session.first_run()?;
-        if !first.has_window || !has_ended(&first.ending) {
-            return Ok(Err(first.ending));
+        if let Some(refusal) = unusable(&first).or((!first.has_window).then(|| ("fails", first.ending.describe()))) {
+            return Ok(Err(refusal));
         }
         Ok(Ok(Trial { lines: session.lines(&first)?, seconds: first.seconds, ending: Some(first.ending), case: None }))
     }
@@ -128,7 +129,7 @@ impl Engine<'_, '_> {
             (watch.calls, watch.replaced) = (None, Some(Replacement { lines: asked.span(), text }));
             match self.record(world, (test, &Trial { ending: None, ..trial.clone() }), vec![watch], false)? {
                 Ok(recorded) => {
-                    let seen = Vec::from_iter(recorded.of(asked).map(|watched| (test.as_str(), watched)));
+                    let seen = Vec::from_iter(recorded.of(&asked.target).map(|watched| (test.as_str(), watched)));
                     all_calls(&seen).flat_map(visits).for_each(|line| _ = lost.remove(&line));
                 }
                 Err(Unanswered { message, .. }) => {
@@ -198,12 +199,12 @@ fn watches(asked: &[&Asked]) -> Vec<Watch> {
 /// The answer in recordings that hold all that the question needs.
 pub fn answer_from(asked: &Asked, recordings: &Recordings) -> Answered {
     let mut seen = Vec::new();
-    for recorded in asked.question.tests.iter().filter_map(|test| recordings.get(test)) {
+    for (test, recorded) in asked.question.tests.iter().filter_map(|test| recordings.get_key_value(test)) {
         let recorded = recorded.as_ref().map_err(Clone::clone)?;
         if let Some(doubt) = recorded.journal.callee_doubts.first().filter(|_| asked.question.kind.follows_callees()) {
             return unanswered(format!("calls cannot be followed: {doubt}"), "Ask about the function's own lines.");
         }
-        seen.extend(recorded.of(asked).map(|watched| (recorded.ran_as.0.as_str(), watched)));
+        seen.extend(recorded.of(&asked.target).map(|watched| (test.as_str(), watched)));
     }
     asked.answer(&seen)
 }
@@ -224,5 +225,6 @@ fn disagreement(asked: &Asked, usual: &Value, other: Answered) -> Option<Unanswe
             "the answer does not follow from the code: with another hash seed, random seed, folder and clock, {there}"
         ),
         hint: "Ask about something that depends on none of these.".into(),
+        is_unstable: true,
     })
 }

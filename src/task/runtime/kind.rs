@@ -103,6 +103,11 @@ impl Kind {
         matches!(self, Self::CrossPath | Self::CallOrder | Self::Dispatch | Self::CallDepth | Self::CallCounts)
     }
 
+    /// Whether few tests give a question of this kind, so that more are taken of those that do.
+    pub fn is_scarce(self) -> bool {
+        matches!(self, Self::Raises | Self::Caught | Self::RaisingTests | Self::ExceptionCounts)
+    }
+
     pub fn is_about_flow(self) -> bool {
         matches!(self, Self::DefUse | Self::DefUseCounts)
     }

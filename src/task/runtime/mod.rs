@@ -1,12 +1,33 @@
 //! The `runtime` task: questions about what happens inside a run.
 
 mod answer;
+mod baselines;
+mod build;
 mod compare;
 mod engine;
+mod judge;
 mod kind;
+pub mod published;
 mod query;
 mod question;
+mod shapes;
+mod view;
 
 pub use kind::Kind;
 pub use query::query;
 pub use question::{Details, Question};
+
+use super::Task;
+use super::posing::{Posing, without_files};
+
+pub const TASK: Task = Task {
+    name: "runtime",
+    build: build::build,
+    judge: judge::judge,
+    metrics: judge::metrics,
+    view: view::VIEW,
+    // Many answers are objects whose keys are the answer's own, which a strict schema cannot describe.
+    posing: Posing { schema: |_| None, without_code: Some(without_files) },
+    baselines: baselines::baselines,
+    baselines_version: 1,
+};

@@ -38,14 +38,10 @@ pub fn query(lab: &Lab, mut question: Question, notify: Notify) -> Result<Value>
     for test in &found.tests {
         match engine.trial(test)? {
             Ok(trial) => _ = trials.insert(test.clone(), trial),
-            Err(ending) if found.tests.len() > 1 && ending.outcome == crate::record::Outcome::Skipped => {
-                notify(Event::Warning(format!("{test} is skipped")));
-            }
-            Err(ending) => {
-                return Err(failure(
-                    format!("{test} does not run to its end: {}", ending.summary()),
-                    "Name another test.",
-                ));
+            Err(("skipped", _)) if found.tests.len() > 1 => notify(Event::Warning(format!("{test} is skipped"))),
+            Err((reason, detail)) => {
+                let message = format!("{test} does not run to its end: {reason}. {detail}");
+                return Err(failure(message.trim_end_matches(". "), "Name another test."));
             }
         }
     }
@@ -53,8 +49,10 @@ pub fn query(lab: &Lab, mut question: Question, notify: Notify) -> Result<Value>
     let asked = Asked { question, target };
     match engine.answers(std::slice::from_ref(&asked), &trials)?.remove(0) {
         Ok(answer) => Ok(answer),
-        Err(Unanswered { message, hint }) if hint.is_empty() => Err(failure(message, nearest_called(&asked, &trials))),
-        Err(Unanswered { message, hint }) => Err(failure(message, hint)),
+        Err(Unanswered { message, hint, .. }) if hint.is_empty() => {
+            Err(failure(message, nearest_called(&asked, &trials)))
+        }
+        Err(Unanswered { message, hint, .. }) => Err(failure(message, hint)),
     }
 }
 

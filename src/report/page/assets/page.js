@@ -112,6 +112,18 @@ function rankingsView(view, sheet) {
   return pairs.length > 0 ? [grid, toggle] : [];
 }
 
+/** The lines that an item is about, each with what the truth and the chosen answer say of it. */
+function sourceView({ title, lines, truth, predictions }, index) {
+  const note = (cell) => (cell ? toned("td", cell) : element("td", ""));
+  const rows = lines.map(([number, text]) => {
+    const code = [element("th", "", `${number}`), element("td", "", element("pre", "", text))];
+    return element("tr", "", code, note(truth[number]), note(predictions[index][number]));
+  });
+  const heads = ["", title, "Truth", "Answer"].map((head) => element("th", "", head));
+  const head = element("thead", "", element("tr", "", heads));
+  return element("div", "scroll", element("table", "source", head, element("tbody", "", rows)));
+}
+
 function joinLines(runs, lines) {
   return runs.map(({ start, end }) => lines.slice(start, end).join("")).join("");
 }
@@ -136,6 +148,7 @@ function answerView({ view, answers }, index, lines) {
   ];
   return [
     element("h4", "", author(answer)),
+    ...(view.source ? [sourceView(view.source, index)] : []),
     ...rankingsView(view, view.predictions[index]),
     ...(answer.transcript.length > 0 ? [transcriptView(answer.transcript, lines)] : []),
     ...(answer.reasoning ? [text("Reasoning", answer.reasoning)] : []),

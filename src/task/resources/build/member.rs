@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::super::TASK;
 use super::super::shapes::{Meta, Reference};
 use crate::digest::Digest;
-use crate::record::{BUSY, Edits, FirstRun, Lab, Labels, Lines, Outcome, Place, Refusal};
+use crate::record::{BUSY, Edits, Lab, Labels, Lines, Place, Refusal};
 use crate::suite::{Item, Prompt, prompt_digest};
+pub use crate::task::building::unusable;
+pub use crate::task::context::hidden_file;
 
 /// One state of the code, and what the test did on it.
 pub struct Recorded<'a> {
@@ -57,22 +59,6 @@ impl Recorded<'_> {
     }
 }
 
-/// Why a run gives no label, whatever was expected of it.
-pub fn unusable(first: &FirstRun) -> Option<Refusal> {
-    let reason = match first.ending.outcome {
-        Outcome::Passed if !first.has_window => "a plugin runs it outside the runner's hooks",
-        Outcome::Passed | Outcome::Failed | Outcome::Error => return None,
-        Outcome::Skipped => "skipped",
-        Outcome::Timeout => "takes longer than --timeout",
-        Outcome::Crashed => "crashes",
-    };
-    Some((reason, first.ending.describe()))
-}
-
 pub fn flaky(labels: &Labels) -> Option<Refusal> {
     labels.unstable.iter().any(|label| label == "outcome").then(|| ("flaky", labels.warnings.join("; ")))
-}
-
-pub fn hidden_file() -> Refusal {
-    ("file may not be shown", "git ignores it, or --exclude names it".into())
 }

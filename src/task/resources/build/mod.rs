@@ -5,7 +5,6 @@ mod fixes;
 mod instance;
 mod member;
 mod mutants;
-mod order;
 mod project;
 mod stock;
 
@@ -13,7 +12,7 @@ use anyhow::Result;
 
 use crate::error::usage;
 use crate::event::Notify;
-use crate::task::{Material, Request, Summary};
+use crate::task::{Material, Request, Summary, order};
 
 /// The two sides of a bug.
 const LEAST_GROUP: usize = 2;

@@ -7,8 +7,7 @@ use super::mutants::Maker;
 use super::stock::Stock;
 use super::{LEAST_GROUP, order};
 use crate::event::{Event, Notify};
-use crate::record::{Lab, Outcome};
-use crate::suite::Exclusion;
+use crate::record::Lab;
 use crate::task::{Builder, Candidates, Request, Summary};
 use crate::worker::Worker;
 
@@ -20,13 +19,7 @@ pub fn build(lab: &Lab, request: &Request, notify: Notify) -> Result<Summary> {
     let maker = Maker::new(lab, request, &conditions.machine, &found.tests);
     let mut builder = Builder::begin(TASK.name, &lab.host.subject.source, lab.suite, request, notify)?;
     builder.measured_under(&conditions)?;
-    for (name, ending) in &found.unimportable {
-        let reason = if ending.outcome == Outcome::Skipped { "file is skipped" } else { "file cannot be imported" };
-        builder.exclude(Exclusion::of(name, (reason, ending.describe())))?;
-    }
-    for name in &found.others {
-        builder.exclude(Exclusion::of(name, ("doctest or plugin's check", String::new())))?;
-    }
+    builder.exclude_unusable(&found)?;
 
     let mut stock = Stock::default();
     let tests = order::candidates(&found.tests, request.seed);

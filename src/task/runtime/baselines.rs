@@ -1,0 +1,36 @@
+//! Answers that look at no code.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use rand::seq::IteratorRandom;
+
+use crate::digest::seeded;
+use crate::suite::{ItemKey, Suite};
+use crate::task::{Baseline, Baselines};
+
+pub fn baselines<'a>(suite: &'a Suite, keys: &[ItemKey]) -> Result<Baselines<'a>> {
+    // By kind, each item's id and its truth as a response.
+    let mut truths = BTreeMap::<String, Vec<(String, String)>>::new();
+    for key in keys {
+        let item = suite.item(&key.id)?;
+        truths.entry(item.kind).or_default().push((item.id, item.truth.to_string()));
+    }
+    let commonest = |truths: &Vec<(String, String)>| {
+        let mut counts = BTreeMap::<&String, usize>::new();
+        truths.iter().for_each(|(_, truth)| *counts.entry(truth).or_default() += 1);
+        counts.into_iter().max_by_key(|(_, count)| *count).map(|(truth, _)| truth.clone()).unwrap_or_default()
+    };
+    let commonest: BTreeMap<String, String> =
+        truths.iter().map(|(kind, truths)| (kind.clone(), commonest(truths))).collect();
+    Ok(Box::new(move |item| {
+        let others = truths.get(&item.kind).into_iter().flatten().filter(|(id, _)| *id != item.id);
+        let random =
+            others.choose(&mut seeded(0, &[Baseline::Random.name(), &item.id])).map(|(_, truth)| truth.clone());
+        Ok(vec![
+            (Baseline::Constant, commonest.get(&item.kind).cloned().unwrap_or_default()),
+            (Baseline::Random, random.unwrap_or_default()),
+            (Baseline::Oracle, item.truth.to_string()),
+        ])
+    }))
+}

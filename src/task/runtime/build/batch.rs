@@ -1,0 +1,216 @@
+//! From a few tests of one file to their items.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use rand::seq::SliceRandom;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::super::TASK;
+use super::super::engine::{Engine, Limits, Trials};
+use super::super::kind::Kind;
+use super::super::shapes::Meta;
+use super::exploring::explore;
+use super::filter::Filter;
+use super::mining::{Mined, Miner};
+use super::variants;
+use crate::digest::{Digest, seeded};
+use crate::record::journal::Observer;
+use crate::record::{Edits, Lab, Lines, Outcome, Refusal, file_of};
+use crate::suite::{Excerpt, Exclusion, Item, Prompt, prompt_digest};
+use crate::task::Request;
+use crate::task::context::{self, Methods, Shown};
+
+const TEMPLATE: &str = include_str!("prompt.jinja");
+/// Raised whenever a batch would give other items.
+const VERSION: &str = "1";
+/// A run that goes past these has no answer that a model could be asked to write.
+pub const LIMITS: Limits = Limits { most_events: 30_000, longest_value: 300 };
+/// A batch gives about this many questions, however few the kinds.
+const QUESTIONS: usize = 12;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Made {
+    /// Each question's item, and then those of its variants.
+    pub families: Vec<Vec<Item>>,
+    pub exclusions: Vec<Exclusion>,
+}
+
+/// A question whose answer is known.
+pub struct Found {
+    pub mined: Mined,
+    pub answer: Value,
+}
+
+pub fn make(observer: &mut Observer, request: &Request, tests: &[String]) -> Result<Made> {
+    let Request { seed, context_chars, kinds, variants, .. } = request;
+    let key = serde_json::to_string(&(VERSION, TEMPLATE, seed, context_chars, kinds, variants, tests))?;
+    let lab = observer.lab;
+    lab.remember("questions", &key, || record(observer, request, tests))
+}
+
+fn record(observer: &mut Observer, request: &Request, tests: &[String]) -> Result<Made> {
+    let (lab, unchanged, mut made) = (observer.lab, Edits::default(), Made::default());
+    let mut engine = Engine { observer, edits: &unchanged, limits: LIMITS };
+    let mut trials = Trials::new();
+    for test in tests {
+        let trial = if lab.sources.has(file_of(test)) { engine.trial(test)? } else { Err(context::hidden_file()) };
+        match trial.and_then(|trial| match (&trial.ending, &trial.lines) {
+            (Some(ending), _) if ending.outcome != Outcome::Passed => Err(("fails", ending.describe())),
+            (_, Err(why)) => Err(("cannot be traced", why.clone())),
+            _ => Ok(trial),
+        }) {
+            Ok(trial) => _ = trials.insert(test.clone(), trial),
+            Err(refusal) => made.exclusions.push(Exclusion::of(test, refusal)),
+        }
+    }
+    let Some(group) = trials.keys().next() else { return Ok(made) };
+    let mut rng = seeded(request.seed, &["questions", group]);
+    let explored = explore(&mut engine, &trials, &mut rng)?;
+    for (test, why) in explored.recordings.iter().filter_map(|(test, recorded)| Some((test, recorded.as_ref().err()?)))
+    {
+        made.exclusions.push(Exclusion::of(test, ("cannot be observed", why.message.clone())));
+    }
+
+    let filter = Filter::new(&*lab.sources.file(file_of(group), &unchanged)?, trials.keys());
+    let mut kinds = if request.kinds.is_empty() { Kind::value_variants().to_vec() } else { request.kinds.clone() };
+    kinds.shuffle(&mut rng);
+    let quota = |kind: Kind| QUESTIONS.div_ceil(kinds.len()) * if kind.is_scarce() { 2 } else { 1 };
+    // A `what-if` needs runs of its own, where other questions share them.
+    let pool = |kind| {
+        if request.variants == 0 {
+            1
+        } else if kind == Kind::WhatIf {
+            2
+        } else {
+            variants::POOL
+        }
+    };
+    let mut miner = Miner { explored: &explored, filter: &filter, rng, uses: BTreeMap::new() };
+    let mined: Vec<Mined> = kinds.iter().flat_map(|kind| miner.mine(*kind, quota(*kind) * pool(*kind))).collect();
+    let answers = engine.answers(&Vec::from_iter(mined.iter().map(|mined| mined.asked.clone())), &trials)?;
+    let mut found = Vec::new();
+    for (mined, answer) in mined.into_iter().zip(answers) {
+        match answer {
+            Ok(answer) if filter.admits(&mined, &answer) => found.push(Found { mined, answer }),
+            Err(why) if why.is_unstable => {
+                let name = format!(
+                    "{} of {} in {}",
+                    mined.asked.question.kind.name(),
+                    mined.asked.target.name,
+                    mined.asked.question.tests.join(", ")
+                );
+                made.exclusions.push(Exclusion::of(&name, ("its answer does not follow from the code", why.message)));
+            }
+            _ => {}
+        }
+    }
+
+    let mut writer = Writer { lab, request, group, edits: &unchanged, trials: &trials, excerpts: BTreeMap::new() };
+    let mut originals = Vec::new();
+    for found in found {
+        match writer.item(&found, None)? {
+            Ok(item) => originals.push((found, vec![item])),
+            Err(refusal) => {
+                let exclusion = Exclusion::of(&found.mined.asked.question.tests.join(", "), refusal);
+                if !made.exclusions.contains(&exclusion) {
+                    made.exclusions.push(exclusion);
+                }
+            }
+        }
+    }
+    if request.variants > 0 {
+        variants::add(engine.observer, &writer, &explored, &mut originals, quota)?;
+    }
+    made.families = originals.into_iter().map(|(_, family)| family).collect();
+    if made.families.is_empty() && made.exclusions.is_empty() {
+        let reason = "gives no question worth asking";
+        made.exclusions.extend(trials.keys().map(|test| Exclusion::of(test, (reason, String::new()))));
+    }
+    Ok(made)
+}
+
+/// Writes the items of one state of the code.
+pub struct Writer<'a> {
+    pub lab: &'a Lab<'a>,
+    pub request: &'a Request,
+    /// The batch's first test.
+    pub group: &'a str,
+    pub edits: &'a Edits,
+    pub trials: &'a Trials,
+    /// By the tests of a question.
+    pub excerpts: BTreeMap<Vec<String>, Result<Vec<Excerpt>, Refusal>>,
+}
+
+impl Writer<'_> {
+    /// All that these tests run.
+    fn excerpts(&mut self, tests: &[String]) -> Result<Result<Vec<Excerpt>, Refusal>> {
+        if let Some(known) = self.excerpts.get(tests) {
+            return Ok(known.clone());
+        }
+        let mut lines = Lines::default();
+        for own in tests.iter().filter_map(|test| self.trials.get(test)?.lines.as_ref().ok()) {
+            lines.ran.extend(own.ran.iter().cloned());
+            lines.ran_in_fixtures.extend(own.ran_in_fixtures.iter().cloned());
+        }
+        let side = Shown { lab: self.lab, edits: self.edits, lines: &lines };
+        let excerpts =
+            context::excerpts(self.request, self.group, &[side], &Methods::new())?.map(|sides| sides.concat());
+        self.excerpts.insert(tests.to_vec(), excerpts.clone());
+        Ok(excerpts)
+    }
+
+    pub fn item(
+        &mut self,
+        Found { mined, answer }: &Found,
+        variant_of: Option<&Item>,
+    ) -> Result<Result<Item, Refusal>> {
+        let (lab, question, target) = (self.lab, &mined.asked.question, &mined.asked.target);
+        let files = match self.excerpts(&question.tests)? {
+            Ok(files) => files,
+            Err(refusal) => return Ok(Err(refusal)),
+        };
+        let (subject, details, function) = (lab.host.subject, &question.details, &target.function);
+        let values = json!({
+            "kind": question.kind, "tests": question.tests, "function": target.full_name(), "module": target.file.module,
+            "path": target.file.path, "def_line": function.def_line,
+            "call": details.call, "line": details.line, "var": details.var, "iteration": details.iteration,
+            "visit": details.visit, "expr": details.expr,
+            "names": if question.kind == Kind::Arguments { Vec::from_iter(answer.as_object().into_iter().flat_map(|all| all.keys())) } else { Vec::new() },
+            "python": subject.environment.version, "runner": lab.host.runner.description(),
+        });
+        let prompt = Prompt {
+            templates: vec![("user".to_owned(), lab.suite.put_blob(TEMPLATE)?)],
+            values: serde_json::from_value(values)?,
+            files,
+            tree: Some(lab.stored_tree()?),
+        };
+        let test_file = Digest::of(&lab.sources.file(file_of(self.group), self.edits)?.bytes);
+        let code = (&subject.tree.digest, test_file, &subject.environment.version);
+        let key = Digest::of(serde_json::to_vec(&(code, question, self.request.seed, self.request.context_chars))?);
+        let meta = Meta {
+            question: question.clone(),
+            path: target.file.path.clone(),
+            lines: (function.def_line, function.last_line),
+            source: subject.source.clone(),
+            difficulty: mined.difficulty(),
+            steps: mined.steps,
+            distance: mined.distance,
+            has_literal_inputs: None,
+            variant_of: variant_of.map(|original| original.id.clone()),
+        };
+        Ok(Ok(Item {
+            id: format!("{}/{}", TASK.name, &key.as_str()[..16]),
+            task: TASK.name.to_owned(),
+            kind: question.kind.name(),
+            group: format!("{}/{}", TASK.name, Digest::of_parts([subject.tree.digest.as_str(), self.group]).short()),
+            prompt_digest: prompt_digest(&lab.suite.messages(&prompt)?),
+            prompt,
+            truth: json!({"answer": answer}),
+            meta: serde_json::to_value(meta)?,
+            reference: Value::Null,
+        }))
+    }
+}

@@ -35,7 +35,7 @@ def record(project: Path, questions: list[Json]) -> dict[str, tuple[Json, Json]]
         parts = path.relative_to(next(root for root in roots if path.is_relative_to(root))).with_suffix("").parts
         modules[str(path)] = ".".join(parts).removesuffix(".__init__")
     watched: dict[str, dict[str, dict[str, list[str]]]] = {}
-    for test, question in ((test, question) for question in questions for test in question["tests"]):
+    for test, question in ((test, q) for q in questions for test in q["tests"]):
         wanted = (
             watched.setdefault(test, {})
             .setdefault(key(project, question), {})
@@ -159,8 +159,8 @@ def over_all_calls(question: Json, by_test: dict[str, list[Events]], nodes: list
     return answers[kind]()  # type: ignore[no-untyped-call]
 
 
-def lines_with_condition(project: Path, question: Json, nodes: list[Any]) -> set[int]:
-    """Edits the condition in a copy of the project, and runs the tests there."""
+def lines_with_condition(project: Path, question: Json, nodes: list[Any]) -> set[int] | None:
+    """Edits the condition in a copy of the project, and runs the tests there. None if one takes too long."""
     test = next(node.test for node in nodes if node.lineno == question["line"])
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(shutil.copytree(project, f"{folder}/{project.name}", symlinks=True))
@@ -169,10 +169,9 @@ def lines_with_condition(project: Path, question: Json, nodes: list[Any]) -> set
         before, after = lines[test.lineno - 1][: test.col_offset], lines[test.end_lineno - 1][test.end_col_offset :]
         lines[test.lineno - 1 : test.end_lineno] = [before + new + after]
         (copy / question["path"]).write_bytes(b"\n".join(lines))
-        calls = [
-            call for seen, _ in record(copy, [question]).values() for call in (seen or {}).get(key(copy, question), [])
-        ]
-        return {visit[0] for call in calls for visit in pick(call, "visit")}
+        runs = [seen for seen, _ in record(copy, [question]).values()]
+        calls = [call for seen in runs for call in (seen or {}).get(key(copy, question), [])]
+        return None if None in runs else {visit[0] for call in calls for visit in pick(call, "visit")}
 
 
 def comparable(kind: str, truth: Any) -> Any:
@@ -230,7 +229,11 @@ def main() -> None:
         except (LookupError, TypeError, ValueError) as error:
             second = f"no answer: {error!r}"
         if kind == "what-if":
-            second -= lines_with_condition(project, question, nodes)
+            still = lines_with_condition(project, question, nodes)
+            if still is None:
+                left_out += 1
+                continue
+            second -= still
         verdicts = [(kind, comparable(kind, truth), second)]
         if kind in ("line-counts", "branches"):
             arcs = parser(path).translate_arcs(arc for test in question["tests"] for arc in seen[test][1][path])

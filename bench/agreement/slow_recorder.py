@@ -24,7 +24,7 @@ import coverage
 import pytest
 from coverage.parser import PythonParser
 
-# A test that takes longer under the recorder is given up.
+# A test that needs more processor time under the recorder is given up.
 SECONDS = 5
 SILENT = (ast.Try, ast.ExceptHandler)
 LOOPS = (ast.For, ast.AsyncFor, ast.While)
@@ -73,6 +73,18 @@ def instructions(code: CodeType) -> dict[int, dis.Instruction]:
     for instruction in reversed(list(dis.get_instructions(code))):
         is_prefix = instruction.opname == "EXTENDED_ARG"
         found[instruction.offset] = found[instruction.offset + 2] if is_prefix else instruction
+    return found
+
+
+@functools.cache
+def declarations(function: Any) -> dict[Any, list[int]]:
+    """`global` and `nonlocal` give no event, so their lines go with the statement after them."""
+    found, waiting = {}, []
+    for node in statements(function):
+        if isinstance(node, (ast.Global, ast.Nonlocal)):
+            waiting.append(node.lineno)
+        else:
+            found[node], waiting = waiting, []
     return found
 
 
@@ -147,6 +159,7 @@ class Tracer:
         is_exit = isinstance(node, (ast.With, ast.AsyncWith)) and holds(node.body, before)
         if not isinstance(node, SILENT) and not is_exit:
             for watcher in self.recorder.watchers(frame):
+                watcher.events += [("inner", self.call.name, at) for at in declarations(self.function).get(node, [])]
                 watcher.events.append(("inner", self.call.name, self.call.line))
             if self.call.is_watched:
                 note(("visit", self.call.line, self.read(frame, self.call.line)))
@@ -266,7 +279,7 @@ class Plugin:
                     self.output = f"{self.job['tests'][item.nodeid]}.{tool}"
                     if os.fork() == 0:
                         random.seed(0)
-                        signal.alarm(SECONDS)
+                        signal.setitimer(signal.ITIMER_PROF, SECONDS)
                         self.watched = self.job["watched"][item.nodeid]
                         session.config.hook.pytest_runtest_protocol(item=item, nextitem=None)
                         os._exit(0)
@@ -308,4 +321,4 @@ if __name__ == "__main__":
         work = json.load(job_file)
     sys.path[:1] = work["roots"]
     files = sorted({test.partition("::")[0] for test in work["tests"]})
-    pytest.main(["-q", "--assert=plain", "-p", "no:cacheprovider", *files], plugins=[Plugin(work)])
+    pytest.main(["-q", "--assert=plain", "--tb=no", "-p", "no:cacheprovider", *files], plugins=[Plugin(work)])

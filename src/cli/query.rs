@@ -1,7 +1,7 @@
 //! `foretrace query`
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{output, progress, project};
 use crate::error::usage;
@@ -38,14 +38,14 @@ pub fn run(Args { tests, function, kind, details, json, project }: Args) -> Resu
     if project.has_fixes() {
         return Err(not_a_project());
     }
-    let answer = progress::show(|notify| {
+    let reply = progress::show(|notify| {
         project.open(notify)?.with_material(&Suite::in_memory()?, |material| {
             let Material::Project(lab) = material else { return Err(not_a_project()) };
             lab.gaps().into_iter().for_each(|gap| notify(Event::Warning(gap)));
             runtime::query(lab, question, notify)
         })
     })?;
-    if json { output::json(&json!({"answer": answer})) } else { output::text(readable(&answer)) }
+    if json { output::json(&reply) } else { output::text(readable(&reply.answer)) }
 }
 
 /// An entry a line, unless the entries are only numbers.

@@ -173,11 +173,13 @@ pub struct Occasion<'a> {
 pub struct Observer<'a> {
     pub lab: &'a Lab<'a>,
     workers: [Worker<'a>; WORLDS.len()],
+    /// How long the test's own call took in each observed run so far.
+    pub windows_ms: Vec<f64>,
 }
 
 impl<'a> Observer<'a> {
     pub fn new(lab: &'a Lab<'a>) -> Self {
-        Self { lab, workers: WORLDS.map(|world| lab.host.worker_in(world)) }
+        Self { lab, workers: WORLDS.map(|world| lab.host.worker_in(world)), windows_ms: Vec::new() }
     }
 
     pub fn usual_worker(&mut self) -> &mut Worker<'a> {
@@ -200,6 +202,7 @@ impl<'a> Observer<'a> {
             plan: Some(&serde_json::to_value(plan)?),
             case,
         })?;
+        self.windows_ms.extend(run.observed.map(|observed| observed.wall_ns as f64 / 1e6));
         self.lab.place_failure(test, edits, &mut run.ending)?;
         let journal = run.journal.as_deref().map(serde_json::from_str::<Journal>).transpose();
         let mut journal = journal.context("a run's journal is damaged")?;

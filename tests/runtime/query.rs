@@ -55,6 +55,39 @@ fn every_kind_has_the_same_answer_on_every_python() {
 }
 
 #[test]
+#[ignore = "needs the interpreters of .ci/setup"]
+fn newer_syntax_binds_and_visits_as_the_source_says() {
+    let desk = Desk::new();
+    let source = "def f(rows):
+    for row in rows:
+        match row:
+            case [n, *rest] if (size := len(rest)) > n:
+                pass
+            case {'k': n}:
+                try:
+                    raise ExceptionGroup('', [KeyError(f'{n}')])
+                except* KeyError:
+                    n = [size := n + 1 for n in [n]]
+    return size
+";
+    let test =
+        "import unittest, m\nclass T(unittest.TestCase):\n    def test(self):\n        m.f([[5, 0], {'k': 7}])\n";
+    desk.write(&[("p/m.py", source), ("p/test_m.py", test)]);
+    let pythons = pythons();
+    for (python, (question, answer)) in pythons.iter().rev().zip([
+        ("path", "2 3 2 3 8 10 2 11"),
+        ("history --var n", "5\n7\n[8]"),
+        ("history --var size", "1\n8"),
+        ("def-use", "n 4 4\nn 6 8\nn 6 10\nrest 4 4\nrow 2 3\nrows 1 2\nsize 10 11"),
+        ("exception-counts", "ExceptionGroup: 1"),
+    ]) {
+        let running = "query p --runner unittest --test test_m.py --function m.f --python".split(' ');
+        let output = Output::of(desk.command(&[]).args(running).args([python, "--kind"]).args(question.split(' ')));
+        assert_eq!(output.stdout.trim_end(), answer, "{python}: {}", output.stderr);
+    }
+}
+
+#[test]
 fn a_question_that_has_no_answer_is_told_the_nearest_that_has() {
     let (desk, corners) = (Desk::new(), project("corners"));
     let query = |test: &str, question: &str| {

@@ -18,7 +18,7 @@ from ..settings import Json
 from . import values
 
 # A test may mock built-in functions. The functions below keep the real ones.
-__builtins__ = dict(vars(builtins))
+globals()["__builtins__"] = dict(vars(builtins))
 
 # The flags of generators, coroutines and asynchronous generators, whose callers change.
 _RESUMABLE = 0x20 | 0x80 | 0x200
@@ -34,6 +34,8 @@ class Watch:
         self.histories = set(plan["histories"])
         self.has_ends: bool = plan["ends"]
         self.limit = limit
+        self.has_readings = bool(plan["readings"])
+        self.has_bindings = bool(plan["flow"] or self.histories or self.has_ends)
         self.count = 0
         self.threads: Set[int] = set()
         self.calls: List[Call] = []
@@ -167,13 +169,15 @@ def enter_watched(name: str, index: int, line: int, names: Tuple[str, ...], *arg
         watch.threads.add(get_ident())
         if watch.wanted is None or watch.count in watch.wanted:
             call.write_down(watch)
-            for parameter, value in zip(names, arguments):
+            for parameter, value in zip(names, arguments) if watch.has_bindings else ():
                 _bind(call, line, parameter, value)
                 if watch.has_ends:
                     _note(call, "argument", (parameter, values.text_of(value, watch.limit)))
 
 
-def _visit(frame: FrameType, line: int) -> None:
+def visit(line: int, depth: int = 1) -> None:
+    """`depth` leads from here to the function's frame."""
+    frame = _getframe(depth)
     call = _live[id(frame)]
     if _State.follows_callees:
         if call.code.co_flags & _RESUMABLE:
@@ -184,12 +188,9 @@ def _visit(frame: FrameType, line: int) -> None:
         call.line = line
         if call.flying:
             call.flying = [error for error in _being_handled() if error in call.flying]
-        _read(call, call.watch, frame, line)
+        if call.watch.has_readings:
+            _read(call, call.watch, frame, line)
         _note(call, "visit", line)
-
-
-def visit(line: int) -> None:
-    _visit(_getframe(1), line)
 
 
 def _read(call: Call, watch: Watch, frame: FrameType, line: int) -> None:
@@ -212,7 +213,7 @@ def mark(name: str, line: int) -> None:
     frame = _getframe(1)
     call = _live[id(frame)]
     if call.watch is not None:
-        if name == "iterated":
+        if call.watch.has_readings and name == "iterated":
             _read(call, call.watch, frame, line)
         _note(call, name, line)
 
@@ -228,7 +229,7 @@ def _ticker(line: int) -> Callable[[], bool]:
 
     def tick(depth: int = 1) -> bool:
         if fetched[0]:
-            _visit(_getframe(depth), line)
+            visit(line, depth + 1)
         fetched[0] = True
         return True
 
@@ -296,7 +297,10 @@ def bound(line: int, name: str, value: Any) -> Any:
 
 
 def use(line: int, name: str, value: Any, defined: int = 0) -> Any:
-    call = _owner(_getframe(1))
+    frame = _getframe(1)
+    call = _live.get(id(frame))
+    if call is None or call.code is not frame.f_code or call.owner:
+        call = _owner(frame)
     if call is not None and call.watch is not None:
         pair = (name, defined or call.definitions.get(name, 0), line)
         if pair not in call.pairs:

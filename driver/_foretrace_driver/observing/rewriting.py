@@ -156,7 +156,8 @@ class Rewriter(ast.NodeTransformer):
 
     def visit_ClassDef(self, node: ast.ClassDef) -> Any:
         line = self.scope.line
-        node.decorator_list, node.bases, node.keywords = map(self.all, [node.decorator_list, node.bases, node.keywords])
+        node.decorator_list = self.all(node.decorator_list)
+        node.bases, node.keywords = self.all(node.bases), self.all(node.keywords)
         node.body = self.within(Scope(self.scope.prefix + node.name + "."), self.body, node.body)
         return [node] + self.bindings(line, [node.name])
 

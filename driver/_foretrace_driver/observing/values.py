@@ -10,7 +10,7 @@ from types import GetSetDescriptorType, MemberDescriptorType
 from typing import Any, Callable, Dict, List, Mapping, Set
 
 # A test may mock built-in functions. The functions below keep the real ones.
-__builtins__ = dict(vars(builtins))
+globals()["__builtins__"] = dict(vars(builtins))
 
 Locals = Mapping[str, Any]
 Reader = Callable[[Locals], str]

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use serde::Serialize;
 use serde_json::Value;
 
 use super::answer::Unanswered;
@@ -15,8 +16,15 @@ use crate::record::{Edits, Lab, MISSING_PIECES, Place, file_of};
 
 const LIMITS: Limits = Limits { most_events: 2_000_000, longest_value: 100_000 };
 
+#[derive(Serialize)]
+pub struct Reply {
+    pub answer: Value,
+    /// How long the test's own call took in each observed run.
+    pub observed_ms: Vec<f64>,
+}
+
 /// The question's tests may be any selectors, and its details are complete.
-pub fn query(lab: &Lab, mut question: Question, notify: Notify) -> Result<Value> {
+pub fn query(lab: &Lab, mut question: Question, notify: Notify) -> Result<Reply> {
     let target = Target::named(lab, &question.function)?;
     let mut observer = Observer::new(lab);
     Asked { question: question.clone(), target: target.clone() }.check()?;
@@ -48,7 +56,7 @@ pub fn query(lab: &Lab, mut question: Question, notify: Notify) -> Result<Value>
     question.tests = trials.keys().cloned().collect();
     let asked = Asked { question, target };
     match engine.answers(std::slice::from_ref(&asked), &trials)?.remove(0) {
-        Ok(answer) => Ok(answer),
+        Ok(answer) => Ok(Reply { answer, observed_ms: observer.windows_ms }),
         Err(Unanswered { message, hint, .. }) if hint.is_empty() => {
             Err(failure(message, nearest_called(&asked, &trials)))
         }

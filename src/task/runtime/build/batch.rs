@@ -187,9 +187,8 @@ impl Writer<'_> {
             files,
             tree: Some(lab.stored_tree()?),
         };
-        let test_file = Digest::of(&lab.sources.file(file_of(self.group), self.edits)?.bytes);
-        let code = (&subject.tree.digest, test_file, &subject.environment.version);
-        let key = Digest::of(serde_json::to_vec(&(code, question, self.request.seed, self.request.context_chars))?);
+        // The id stands for the question, so that an imported answer cannot meet a prompt that its model never saw.
+        let prompt_digest = prompt_digest(&lab.suite.messages(&prompt)?);
         let meta = Meta {
             question: question.clone(),
             path: target.file.path.clone(),
@@ -202,11 +201,11 @@ impl Writer<'_> {
             variant_of: variant_of.map(|original| original.id.clone()),
         };
         Ok(Ok(Item {
-            id: format!("{}/{}", TASK.name, &key.as_str()[..16]),
+            id: format!("{}/{}", TASK.name, &prompt_digest.as_str()[..16]),
             task: TASK.name.to_owned(),
             kind: question.kind.name(),
             group: format!("{}/{}", TASK.name, Digest::of_parts([subject.tree.digest.as_str(), self.group]).short()),
-            prompt_digest: prompt_digest(&lab.suite.messages(&prompt)?),
+            prompt_digest,
             prompt,
             truth: json!({"answer": answer}),
             meta: serde_json::to_value(meta)?,

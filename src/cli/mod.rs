@@ -29,7 +29,7 @@ pub use progress::say;
 #[command(version, max_term_width = 110)]
 pub enum Command {
     /// Build, ask, score and report in one go
-    Eval(eval::Args),
+    Eval(Box<eval::Args>),
     /// Run the tests of a project or a dataset, and store the questions that they give
     Build(build::Args),
     /// Ask models a suite's questions
@@ -61,7 +61,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<()> {
         match self {
-            Self::Eval(args) => eval::run(args),
+            Self::Eval(args) => eval::run(*args),
             Self::Build(args) => build::run(args),
             Self::Ask(args) => ask::run(args),
             Self::Import(args) => import::run(args),

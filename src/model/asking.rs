@@ -59,7 +59,9 @@ pub fn ask(suite: &Suite, model: &Model, plan: Plan, notify: Notify) -> Result<T
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let way = match &model.reach {
-        Reach::Server(server) => Way::Server(Client::new(server, plan.patience.timeout, runtime.handle().clone())?),
+        Reach::Server(server) => {
+            Way::Server(Client::new(server, &model.settings, plan.patience.timeout, runtime.handle().clone())?)
+        }
         Reach::Command(program) => Way::Command(program),
     };
     let costs = if plan.max_cost.is_some() { stored_costs(suite, model)? } else { Vec::new() };

@@ -11,6 +11,7 @@ use tokio::time::timeout;
 
 use super::pace::Pace;
 use super::reply::{Fault, Kind, Reply};
+use super::settings::Settings;
 use super::stream::Receiver;
 use super::{Server, retry};
 
@@ -34,9 +35,9 @@ pub struct Client<'a> {
 }
 
 impl<'a> Client<'a> {
-    pub fn new(server: &'a Server, silence: Duration, runtime: Handle) -> Result<Self> {
+    pub fn new(server: &'a Server, settings: &Settings, silence: Duration, runtime: Handle) -> Result<Self> {
         let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
-        for (name, value) in (server.protocol.headers)(server.key.as_deref()) {
+        for (name, value) in (server.protocol.headers)(server.key.as_deref(), settings) {
             let mut value = HeaderValue::from_str(&value)?;
             value.set_sensitive(true);
             headers.insert(name, value);

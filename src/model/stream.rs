@@ -10,6 +10,8 @@ use super::reply::{Fault, Kind, Reply};
 const MAX_DOCUMENT_BYTES: usize = 16 << 20;
 /// A stream spends some 300 bytes on each token.
 const MAX_STREAM_BYTES: usize = 256 << 20;
+/// An event is parsed again for each of its lines.
+const MAX_EVENT_LINES: usize = 100;
 
 pub struct Receiver<'a> {
     protocol: &'a Protocol,
@@ -20,6 +22,7 @@ pub struct Receiver<'a> {
     rest: Vec<u8>,
     /// The `data:` lines of the current event.
     data: String,
+    data_lines: usize,
     /// The events so far, in the shape of a response that was not streamed.
     whole: Value,
     is_finished: bool,
@@ -31,8 +34,8 @@ impl<'a> Receiver<'a> {
     /// Servers and proxies do not always do as they were asked, so the content type decides.
     pub fn new(protocol: &'a Protocol, status: u16, content_type: &str) -> Self {
         let is_stream = status < 300 && ["event-stream", "ndjson"].iter().any(|kind| content_type.contains(kind));
-        let (received, rest, data, whole, is_finished, damage) = Default::default();
-        Self { protocol, status, is_stream, received, rest, data, whole, is_finished, damage }
+        let (received, rest, data, data_lines, whole, is_finished, damage) = Default::default();
+        Self { protocol, status, is_stream, received, rest, data, data_lines, whole, is_finished, damage }
     }
 
     /// Whether the model's turn is all there. Its count of tokens may still follow.
@@ -62,6 +65,7 @@ impl<'a> Receiver<'a> {
         let bytes = std::mem::take(&mut self.rest);
         let line = String::from_utf8_lossy(&bytes);
         let line = line.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']);
+        self.data_lines = if self.data.is_empty() { 1 } else { self.data_lines + 1 };
         // Older versions of llama.cpp have a field of their own for errors.
         if let Some(error) = line.strip_prefix("error:") {
             self.data = format!("{{\"error\": {error}}}");
@@ -84,6 +88,7 @@ impl<'a> Receiver<'a> {
         if matches!(data, "" | "[DONE]") {
             self.data.clear();
         } else if data.ends_with('}')
+            && self.data_lines <= MAX_EVENT_LINES
             && let Ok(event @ Value::Object(_)) = python_json::parse(data)
         {
             if let Some(error) = errors::find(&event) {

@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-/// No tokenizer that is known to us gives as few tokens as this share of the pieces.
+/// On the standard library, the tightest of three tokenizers gave 1.07 tokens for a piece or more. This leaves a margin.
 const LEAST_SHARE: f64 = 0.7;
 /// Code seldom has more.
 pub const USUAL_BYTES_IN_A_TOKEN: u64 = 4;

@@ -58,8 +58,9 @@ class Handler(BaseHTTPRequestHandler):
         LOG.append({"path": self.path, "key": key, "fault": fault, "body": raw})
         if not key.startswith("sk-"):
             return self.fail(401, f"Incorrect API key: {key}")
-        if self.path == "/v1/messages" and "anthropic-version" not in self.headers:
-            return self.fail(400, "anthropic-version: header is required")
+        versions = ["2023-06-01"] if "temperature" in body else ["2023-06-01", "2026-10-21"]
+        if self.path == "/v1/messages" and self.headers["anthropic-version"] not in versions:
+            return self.fail(400, "anthropic-version: it is missing, or lacks a field of this request")
         try:
             whole, events = protocol.say(next_turn(protocol.hear(body), key, number), body)
         except (KeyError, TypeError, ValueError) as error:

@@ -12,9 +12,10 @@ use crate::suite::{Message, Status};
 pub const PROTOCOL: Protocol = Protocol {
     path: |name, stream| {
         let method = if stream { "streamGenerateContent?alt=sse" } else { "generateContent" };
+        // The names that end in -latest are not in /v1.
         format!("/v1beta/{}{name}:{method}", if name.contains('/') { "" } else { "models/" })
     },
-    headers: |key| key.map(|key| ("x-goog-api-key", key.to_owned())).into_iter().collect(),
+    headers: |key, _| key.map(|key| ("x-goog-api-key", key.to_owned())).into_iter().collect(),
     body,
     fold,
     turn,

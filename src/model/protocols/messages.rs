@@ -16,9 +16,11 @@ const PARTIAL_INPUT: &str = "partial_json";
 
 pub const PROTOCOL: Protocol = Protocol {
     path: |_, _| "/v1/messages".into(),
-    headers: |key| {
+    headers: |key, settings| {
+        // The later version has no temperature.
+        let version = if settings.temperature.is_some() { "2023-06-01" } else { "2026-10-21" };
         let key = key.map(|key| ("x-api-key", key.to_owned()));
-        key.into_iter().chain([("anthropic-version", "2023-06-01".to_owned())]).collect()
+        key.into_iter().chain([("anthropic-version", version.to_owned())]).collect()
     },
     body,
     fold,

@@ -20,20 +20,23 @@ pub struct Protocol {
     /// What follows the address in a request to the model of this name, streamed or not.
     pub path: fn(&str, bool) -> String,
     /// The headers of a request with this key.
-    pub headers: fn(Option<&str>) -> Headers,
+    pub headers: fn(Option<&str>, &Settings) -> Headers,
     pub body: fn(&Request) -> Value,
     /// Adds an event to those before it, in the shape of a whole response. It says whether the turn has ended.
     pub fold: fn(&mut Value, &Value) -> bool,
     /// What a whole response means, if it is one.
     pub turn: fn(&Value) -> Option<Reply>,
     /// What goes into the history after a turn: the outputs of its calls, and then perhaps words of the user.
-    pub follow_up: fn(&[(Call, Output)], Option<&str>) -> Vec<Value>,
+    pub follow_up: fn(&Outputs, Option<&str>) -> Vec<Value>,
     pub takes_reasoning_tokens: bool,
     /// Whether a request must say how large a context it needs.
     pub sizes_context: bool,
     /// Whether only the count of tokens may show that a response reached its limit.
     pub may_hide_truncation: bool,
 }
+
+/// The calls of one turn, each with what its tool gave.
+type Outputs = [(Call, Output)];
 
 /// Names in lower case, with their values.
 pub type Headers = Vec<(&'static str, String)>;
@@ -102,7 +105,7 @@ fn fields<const N: usize>(fields: [(&str, Value); N]) -> Value {
     fields.into_iter().filter(|(_, value)| is_set(value)).collect()
 }
 
-fn bearer(key: Option<&str>) -> Headers {
+fn bearer(key: Option<&str>, _: &Settings) -> Headers {
     key.map(|key| ("authorization", format!("Bearer {key}"))).into_iter().collect()
 }
 

@@ -102,6 +102,7 @@ fn an_error_or_a_damaged_event_in_a_stream_leaves_no_answer() {
         for (middle, kind) in [
             ("event: error\ndata: {\"type\": \"error\", \"error\": {\"type\": \"overloaded_error\"}}", Kind::RateLimit),
             ("{\n  \"error\": {\n    \"code\": 429\n  }\n}", Kind::RateLimit),
+            (&"data: }\n".repeat(50_000), Kind::Transient),
             ("error: {\"code\": 500}", Kind::Transient),
             ("data: {\"choices\": [{\"del", Kind::Transient),
         ] {

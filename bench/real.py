@@ -112,7 +112,7 @@ def labelling(rig: Rig) -> None:
 
     def published(project: Project, labels: Json) -> float:
         runs = labels["cost"]["runs"]
-        repeats = {"none": runs["wall"], "settrace": runs.get("trace", runs["profile"])}
+        repeats = {"none": runs["wall"], "settrace": max(count for name, count in runs.items() if name != "wall")}
         return float(sum(count * _peer(project, tool, labels["test"])["launch_s"] for tool, count in repeats.items()))
 
     rows = [

@@ -10,7 +10,7 @@ def add_foreign_code(file: int, name: str, first_line: int, /) -> None:
     """Names code that has borrowed a project file's name, and counts as a library's."""
 
 def arm(instrument: str, period_ns: int, /) -> None:
-    """Installs `tracer`, `profiler` or `none`, once in a process. The profiler samples unless the period is zero."""
+    """Installs `tracer`, `sampler`, `profiler` or `none`, once in a process. A period of zero takes no samples."""
 
 def open_window() -> None: ...
 def close_window() -> None: ...

@@ -14,6 +14,7 @@
 extern crate alloc;
 
 mod clock;
+mod codes;
 mod frames;
 mod heap;
 mod malloc;

@@ -113,7 +113,6 @@ pub fn gained(thread: Thread, block: usize, size: usize, replaced: usize) {
 #[inline]
 pub fn losing(block: usize) -> Option<usize> {
     let state = &mut *STATE.lock();
-    state.sites.forget(block);
     let size = state.blocks.sizes.remove(block)?;
     state.blocks.live -= size as i64;
     Some(size)

@@ -141,6 +141,7 @@ unsafe extern "C" fn arm(_: Object, arguments: Object) -> Object {
         }
         window::arm(match CStr::from_ptr(name).to_bytes() {
             b"tracer" => Instrument::Tracer,
+            b"sampler" => Instrument::Sampler { period_ns },
             b"profiler" => Instrument::Profiler { period_ns },
             _ => Instrument::None,
         });

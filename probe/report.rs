@@ -27,6 +27,7 @@ pub fn write(state: &State, out: &mut String) -> Result {
     ] {
         write!(out, r#""{name}":{value},"#)?;
     }
+    write!(out, r#""had_threads":{},"#, window.had_threads)?;
     let had_children = os::usage(true).page_faults > window.children.page_faults;
     write!(out, r#""had_children":{had_children},"displaced":{},"codes":["#, window.displaced)?;
     for (index, code) in state.sites.codes.iter().enumerate() {

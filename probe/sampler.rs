@@ -1,7 +1,7 @@
 //! Samples wall time: a timer interrupts the test's thread, and the time since the last sample goes to the
 //! innermost project line of every thread.
 //!
-//! It runs only beside `memory`, which tells `sites` when a code object is freed. A sample that lands in the
+//! It runs only beside `codes`, which tells `sites` when a code object is freed. A sample that lands in the
 //! probe's own bookkeeping is dropped, so counting allocations does not make allocating lines look slow.
 
 use core::ffi::c_int;
@@ -53,7 +53,8 @@ extern "C" fn sample(_signal: c_int) {
         // A signal waits for a long system call to end, so a sample stands for the time that really passed.
         let elapsed = began.saturating_sub(LAST_SAMPLE_END.load(Relaxed));
         let memory = Guarded { process: state.window.process };
-        for thread in memory.threads(state.window.interpreter) {
+        for (index, thread) in memory.threads(state.window.interpreter).enumerate() {
+            state.window.had_threads |= index > 0;
             if let Some(site) = memory.top_frame(thread).and_then(|top| state.sites.innermost(memory, top)) {
                 state.sites.sites[site].sampled_ns += elapsed;
             }

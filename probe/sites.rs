@@ -95,7 +95,7 @@ impl Sites {
         self.files.insert(self.files.partition_point(|other| *other < file), file);
     }
 
-    /// Notes that a block was freed: if it was a code object, another may get its address.
+    /// Notes that a code object was freed.
     #[inline]
     pub fn forget(&mut self, address: usize) {
         self.by_address.remove(address);

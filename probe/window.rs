@@ -7,7 +7,7 @@ use crate::frames::{Direct, Reader};
 use crate::os::{self, Usage};
 use crate::python::api;
 use crate::state::STATE;
-use crate::{memory, sampler, tracer};
+use crate::{codes, memory, sampler, tracer};
 
 static FORKED: AtomicBool = AtomicBool::new(false);
 
@@ -16,6 +16,9 @@ pub enum Instrument {
     /// Only the clock.
     None,
     Tracer,
+    Sampler {
+        period_ns: u64,
+    },
     /// The counting of blocks, and the sampler unless its period is zero.
     Profiler {
         period_ns: u64,
@@ -45,6 +48,8 @@ pub struct Window {
     pub peak_bytes: u64,
     pub samples: u64,
     pub sampled_ns: u64,
+    /// Whether a sample found more than one.
+    pub had_threads: bool,
     /// The tracer's events while a thread was in no project line, and the time that it took off the lines itself.
     pub other_events: u64,
     pub discounted_ticks: u64,
@@ -65,6 +70,7 @@ impl Window {
             peak_bytes: 0,
             samples: 0,
             sampled_ns: 0,
+            had_threads: false,
             other_events: 0,
             discounted_ticks: 0,
             displaced: false,
@@ -84,7 +90,11 @@ pub unsafe fn arm(instrument: Instrument) {
         match instrument {
             Instrument::None => {}
             Instrument::Tracer => tracer::start(interpreter),
-            Instrument::Profiler { .. } => memory::start(),
+            Instrument::Sampler { .. } => codes::watch(),
+            Instrument::Profiler { .. } => {
+                codes::watch();
+                memory::start();
+            }
         }
     }
 }
@@ -98,6 +108,7 @@ extern "C" fn leave_fork_alone() {
 fn stand_down() {
     sampler::stop();
     memory::stop();
+    codes::stop();
     tracer::stop();
 }
 
@@ -114,7 +125,9 @@ pub unsafe fn open() {
     }
     match state.window.instrument {
         Instrument::Tracer => tracer::open_window(state, memory),
-        Instrument::Profiler { period_ns } if period_ns > 0 => sampler::start(period_ns),
+        Instrument::Sampler { period_ns } | Instrument::Profiler { period_ns } if period_ns > 0 => {
+            sampler::start(period_ns)
+        }
         _ => {}
     }
     state.blocks.reset_level();
@@ -139,7 +152,7 @@ pub unsafe fn close() {
     state.window.closed = Some(Moment { ns, ticks, own, queued_ns, slack_ns: os::now() - ns });
     state.window.peak_bytes = state.blocks.peak as u64;
     state.window.displaced = match state.window.instrument {
-        Instrument::None => false,
+        Instrument::None | Instrument::Sampler { .. } => false,
         Instrument::Tracer => {
             tracer::close_window(state, ticks);
             // SAFETY: by this function's contract.

@@ -11,6 +11,7 @@ mod recording;
 mod session;
 mod sources;
 mod table;
+mod times;
 
 use anyhow::Result;
 use serde::de::DeserializeOwned;
@@ -32,7 +33,7 @@ pub use crate::worker::Outcome;
 use crate::worker::{Ending, Host, Worker};
 
 /// Raised whenever a pass would give another result, or is stored in another shape. Older passes are then not reused.
-const METHOD_VERSION: &str = "3";
+const METHOD_VERSION: &str = "4";
 
 /// Why a candidate gives no item: a reason that many share, and what is particular to this one.
 pub type Refusal = (&'static str, String);

@@ -11,7 +11,7 @@ use super::table::{Place, Rankings, Table, each_place, median, quantile};
 use crate::worker::{Ending, Instrument, Observed, Site};
 
 const NS_PER_MS: f64 = 1e6;
-/// A test is sampled from this length on. A shorter one would get too few samples, and is traced.
+/// From this length on, a test is sampled while its blocks are counted.
 const SHORTEST_SAMPLED_NS: f64 = 10e6;
 /// From this length on, a run averages its own noise and is worth fewer repeats.
 const LONG_RUN_NS: f64 = 500e6;
@@ -75,9 +75,18 @@ pub struct Profile {
     pub peaks: Vec<f64>,
     pub resident_rise_bytes: u64,
     pub allocations: Rankings,
-    pub times: Option<Rankings>,
+    pub sampled: Option<Sampled>,
     /// The test replaced Python's allocator, so some blocks are missing or not its own.
     pub displaced: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Sampled {
+    pub times: Rankings,
+    /// The time that the samples of a usual run stand for.
+    pub ns: f64,
+    pub has_threads: bool,
+    pub runs: usize,
 }
 
 /// Runs that time every line.
@@ -162,38 +171,51 @@ pub fn wall(session: &mut Session, first: &FirstRun, seed: u32) -> Result<Attemp
     Ok(repeat_until(session, first, Manner::timed(Instrument::None, seed), enough)?.map(|runs| summarise(&runs)))
 }
 
-/// `must_sample` is for a test that cannot be traced, however short it is.
-pub fn profile(
+/// `None` if the samples do not describe the test.
+fn sampled_runs(
     session: &mut Session,
     first: &FirstRun,
-    seed: u32,
+    manner: Manner,
     wall_ns: f64,
-    must_sample: bool,
-) -> Result<Attempt<Profile>> {
-    let summarise = |runs: &[Named], times| Profile {
+) -> Result<Option<(Vec<Named>, Sampled)>> {
+    // A sample costs some 10 to 25 microseconds in a virtual machine, so a long test gets them more rarely.
+    let shortest = if wall_ns < SHORTEST_SAMPLED_NS { 25e3 } else { 100e3 };
+    let manner = Manner { period_ns: (wall_ns / 400.0).clamp(shortest, 1e6) as u64, ..manner };
+    let enough = |runs: &[Named]| {
+        let samples: u64 = runs.iter().map(|run| run.observed.samples).sum();
+        runs.len() >= 3 && samples >= WANTED_SAMPLES && sampled_times(runs, wall_ns).is_stable()
+    };
+    let Ok(runs) = repeat_until(session, first, manner, enough)? else { return Ok(None) };
+    let sampled = Sampled {
+        times: sampled_times(&runs, wall_ns),
+        ns: median(each(&runs, |run| run.observed.sampled_ns.saturating_sub(run.observed.queued_ns))),
+        has_threads: runs.iter().any(|run| run.observed.had_threads),
+        runs: runs.len(),
+    };
+    // The signal may end a native call early, and a test may block it or take it over. Then the runs are not of the
+    // same program, or the samples do not cover them.
+    let covers = median(each(&runs, |run| run.observed.sampled_ns)) > 0.3 * wall_ns;
+    Ok((covers && window_ns(&runs) > 0.7 * wall_ns).then_some((runs, sampled)))
+}
+
+/// Runs with the sampler alone, which leaves the program as it is.
+pub fn sample(session: &mut Session, first: &FirstRun, seed: u32, wall_ns: f64) -> Result<Option<Sampled>> {
+    Ok(sampled_runs(session, first, Manner::timed(Instrument::Sampler, seed), wall_ns)?.map(|(_, sampled)| sampled))
+}
+
+pub fn profile(session: &mut Session, first: &FirstRun, seed: u32, wall_ns: f64) -> Result<Attempt<Profile>> {
+    let summarise = |runs: &[Named], sampled| Profile {
         window_ns: window_ns(runs),
         peaks: each(runs, |run| run.observed.peak_bytes),
         resident_rise_bytes: resident_rise_bytes(runs),
         allocations: allocations(runs),
-        times,
+        sampled,
         displaced: runs.iter().any(|run| run.observed.displaced),
     };
-    if wall_ns >= SHORTEST_SAMPLED_NS || must_sample {
-        // A sample costs some 10 to 25 microseconds in a virtual machine, so a long test gets them more rarely.
-        let period_ns = (wall_ns / 400.0).clamp(if must_sample { 25e3 } else { 100e3 }, 1e6) as u64;
-        let enough = |runs: &[Named]| {
-            let samples: u64 = runs.iter().map(|run| run.observed.samples).sum();
-            runs.len() >= 3 && samples >= WANTED_SAMPLES && sampled_times(runs, wall_ns).is_stable()
-        };
-        let manner = Manner { period_ns, ..Manner::timed(Instrument::Profiler, seed) };
-        // The signal may end a native call early, and a test may block it or take it over. Then the runs are not
-        // of the same program, or the samples do not cover them.
-        if let Ok(runs) = repeat_until(session, first, manner, enough)?
-            && window_ns(&runs) > 0.7 * wall_ns
-            && median(each(&runs, |run| run.observed.sampled_ns)) > 0.3 * wall_ns
-        {
-            return Ok(Ok(summarise(&runs, Some(sampled_times(&runs, wall_ns)))));
-        }
+    if wall_ns >= SHORTEST_SAMPLED_NS
+        && let Some((runs, sampled)) = sampled_runs(session, first, Manner::timed(Instrument::Profiler, seed), wall_ns)?
+    {
+        return Ok(Ok(summarise(&runs, Some(sampled))));
     }
     let agree = |runs: &[Named]| runs.iter().all(|run| run.observed.peak_bytes == runs[0].observed.peak_bytes);
     let enough = |runs: &[Named]| runs.len() >= if agree(runs) { 2 } else { 3 } && allocations(runs).is_stable();

@@ -158,31 +158,20 @@ impl Session<'_, '_> {
         found.cost.runs.insert("wall", wall.runs);
         let added = |resident_rise_bytes: u64| resident_rise_bytes.saturating_sub(wall.resident_rise_bytes);
         let (wall_ns, lines) = (wall.median_ns(), self.lines(&first)?);
-        let untraceable = lines.as_ref().err();
-        let profile = |session: &mut Self| passes::profile(session, &first, round, wall_ns, untraceable.is_some());
-        let mut times = None;
-        match self.pass(&format!("profile {round}"), profile)? {
+        let profile =
+            self.pass(&format!("profile {round}"), |session| passes::profile(session, &first, round, wall_ns))?;
+        match &profile {
             Ok(profile) => {
-                labels.set_memory(&profile);
-                found.cost.profiled_ms = profile.times.is_some().then_some(profile.window_ns / 1e6);
+                labels.set_memory(profile);
+                found.cost.profiled_ms = profile.sampled.is_some().then_some(profile.window_ns / 1e6);
                 found.cost.runs.insert("profile", profile.peaks.len());
                 found.cost.probe_bytes = added(profile.resident_rise_bytes);
-                times = profile.times;
             }
             Err(ending) => {
                 labels.warnings.push(format!("no memory labels: counting changes the outcome to {}", ending.summary()));
             }
         }
-        if times.is_none()
-            && untraceable.is_none()
-            && let Ok(trace) =
-                self.pass(&format!("trace {round}"), |session| passes::trace(session, &first, round, wall_ns))?
-        {
-            found.cost.traced_ms = Some(trace.window_ns / 1e6);
-            found.cost.runs.insert("trace", trace.runs);
-            times = Some(trace.times);
-        }
-        match times {
+        match self.times((&first, round), &wall, profile.as_ref().ok(), lines.is_ok(), &mut found.cost)? {
             Some(times) => (labels.hot_methods_time, labels.hot_lines_time) = labels.checked("time", times),
             None => labels.warnings.push("no time rankings: the test can be neither sampled nor traced".into()),
         }

@@ -94,6 +94,8 @@ pub struct RunRequest<'a> {
 pub enum Instrument {
     None,
     Tracer,
+    Sampler,
+    /// Counts blocks, and samples too if it has a period.
     Profiler,
 }
 
@@ -226,6 +228,7 @@ pub struct Observed {
     /// The tracer's events outside project lines, and the time that it spent on first looks and gave to no line.
     pub other_events: u64,
     pub discounted_ns: u64,
+    pub had_threads: bool,
     pub had_children: bool,
     /// Whether the test replaced the instrument's hook.
     pub displaced: bool,

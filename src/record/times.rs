@@ -1,0 +1,50 @@
+//! Chooses the instrument whose times are truest for a test. Every one disturbs some programs more than others.
+
+use anyhow::Result;
+
+use super::passes::{self, Profile, Wall};
+use super::recording::Cost;
+use super::session::{FirstRun, Session};
+use super::table::Rankings;
+
+/// Samples that were taken while blocks were counted stand if they add up to less than this many times the test.
+const MOST_PROFILED_EXCESS: f64 = 1.15;
+/// Events do not all cost the same, so subtracting them is trusted only up to this slowdown.
+const MOST_TRACED_SLOWDOWN: f64 = 1.5;
+/// A shorter test would get too few samples, however often it ran.
+const SHORTEST_SAMPLED_ALONE_NS: f64 = 1e6;
+
+impl Session<'_, '_> {
+    pub(super) fn times(
+        &mut self,
+        (first, round): (&FirstRun, u32),
+        wall: &Wall,
+        profile: Option<&Profile>,
+        is_traceable: bool,
+        cost: &mut Cost,
+    ) -> Result<Option<Rankings>> {
+        let wall_ns = wall.median_ns();
+        let doubted = match profile.and_then(|profile| profile.sampled.clone()) {
+            // The samples that fall into the counting are dropped, and with them the time of other threads.
+            Some(sampled) if sampled.ns < MOST_PROFILED_EXCESS * wall_ns && !sampled.has_threads => {
+                return Ok(Some(sampled.times));
+            }
+            Some(sampled) => Some(sampled.times),
+            None if is_traceable => {
+                let trace = |session: &mut Self| passes::trace(session, first, round, wall_ns);
+                let Ok(trace) = self.pass(&format!("trace {round}"), trace)? else { return Ok(None) };
+                cost.traced_ms = Some(trace.window_ns / 1e6);
+                cost.runs.insert("trace", trace.runs);
+                if trace.window_ns < MOST_TRACED_SLOWDOWN * wall_ns || wall_ns < SHORTEST_SAMPLED_ALONE_NS {
+                    return Ok(Some(trace.times));
+                }
+                Some(trace.times)
+            }
+            None => None,
+        };
+        let sample = |session: &mut Self| passes::sample(session, first, round, wall_ns);
+        let Some(sampled) = self.pass(&format!("sample {round}"), sample)? else { return Ok(doubted) };
+        cost.runs.insert("sample", sampled.runs);
+        Ok(doubted.filter(|doubted| doubted.is_stable() && !sampled.times.is_stable()).or(Some(sampled.times)))
+    }
+}

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from statistics import median
 
 from rig import PROGRAMS, Project, Rig, environment, once, pip, table, version
@@ -26,14 +27,27 @@ def overhead(rig: Rig) -> None:
             for name in PEERS[1:3]
             if subprocess.run([python, "-c", "import " + name], capture_output=True).returncode
         ]
-        fresh = median(project.peer("none", TEST)["wall_ms"] for _ in range(ROUNDS + 2))
-        probe = median(rig.measure(project, TEST)[0]["cost"]["profiled_ms"] for _ in range(ROUNDS))
 
-        def ratio(peer: str) -> str:
-            rounds = range(ROUNDS if peer == "cProfile" else 1)
-            return f"{median(project.peer(peer, TEST)['wall_ms'] for _ in rounds) / fresh:.1f}"
+        def untraced() -> float:
+            return float(project.peer("none", TEST)["wall_ms"])
 
-        peers = ["" if peer in absent else ratio(peer) for peer in PEERS]
-        return [version(python), f"{fresh:.0f} ms", f"{probe / fresh:.2f}", *peers]
+        def ratio(instrumented: Callable[[], float], rounds: int) -> float:
+            """The machine's speed drifts, so each run is compared with the faster of the untraced ones around it."""
+            fresh.append(untraced())
+            ratios = []
+            for _ in range(rounds):
+                ms = instrumented()
+                fresh.append(untraced())
+                ratios.append(ms / min(fresh[-2:]))
+            return median(ratios)
+
+        def peer(name: str) -> str:
+            rounds = ROUNDS if name == "cProfile" else 1
+            return "" if name in absent else f"{ratio(lambda: project.peer(name, TEST)['wall_ms'], rounds):.1f}"
+
+        fresh: list[float] = []
+        probe = ratio(lambda: rig.measure(project, TEST)[0]["cost"]["profiled_ms"], ROUNDS)
+        peers = list(map(peer, PEERS))
+        return [version(python), f"{median(fresh):.0f} ms", f"{probe:.2f}", *peers]
 
     table(["CPython", "Untraced", "foretrace", *PEERS], map(row, rig.pythons))

@@ -15,7 +15,7 @@ const NS_PER_MS: f64 = 1e6;
 const SHORTEST_SAMPLED_NS: f64 = 10e6;
 /// From this length on, a run averages its own noise and is worth fewer repeats.
 const LONG_RUN_NS: f64 = 500e6;
-const WANTED_SAMPLES: u64 = 1000;
+const WANTED_SAMPLES: u64 = 600;
 const MOST_RUNS: usize = 15;
 /// The median is settled when its standard error is below this share of it, and unusable above the next.
 const SETTLED_ERROR: f64 = 0.03;
@@ -178,8 +178,9 @@ fn sampled_runs(
     manner: Manner,
     wall_ns: f64,
 ) -> Result<Option<(Vec<Named>, Sampled)>> {
-    // A sample costs some 10 to 25 microseconds in a virtual machine, so a long test gets them more rarely.
-    let shortest = if wall_ns < SHORTEST_SAMPLED_NS { 25e3 } else { 100e3 };
+    // A sample costs some 10 to 25 microseconds in a virtual machine, which slows work and not waits. So only a test
+    // that would otherwise get next to none is sampled densely.
+    let shortest = (wall_ns / 8.0).clamp(25e3, 200e3);
     let manner = Manner { period_ns: (wall_ns / 400.0).clamp(shortest, 1e6) as u64, ..manner };
     let enough = |runs: &[Named]| {
         let samples: u64 = runs.iter().map(|run| run.observed.samples).sum();

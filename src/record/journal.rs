@@ -103,7 +103,7 @@ pub struct Journal {
 
 #[derive(Debug, Deserialize)]
 pub struct Watched {
-    /// Of all its calls in the test, written down or not.
+    /// Of its calls in the test, written down or not, at least up to the last that the watch wants.
     pub count: u32,
     pub threads: u32,
     pub calls: Vec<Call>,

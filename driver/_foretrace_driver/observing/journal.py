@@ -9,7 +9,7 @@ import json
 from operator import itemgetter
 from sys import _getframe, exc_info
 from threading import get_ident
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 from typing import Any, Callable, Dict, List, Optional, Set, Tuple
 
 from _foretrace import in_window
@@ -31,6 +31,8 @@ class Watch:
 
     def __init__(self, plan: Json, limit: int) -> None:
         self.wanted: Optional[Set[int]] = None if plan["calls"] is None else set(plan["calls"])
+        # After this call nothing more is wanted, so the later ones can have the function's own code.
+        self.last = max(self.wanted or [0])
         self.histories = set(plan["histories"])
         self.has_ends: bool = plan["ends"]
         self.limit = limit
@@ -92,6 +94,8 @@ class _State:
 
 # By the address of the frame. An entry whose code is not the frame's is left from a call that has ended.
 _live: Dict[int, Call] = {}
+# The code that functions had before, if one function is all that is observed.
+originals: List[Tuple[FunctionType, CodeType]] = []
 # Why the journal cannot be trusted at all, and why it cannot where callees matter.
 doubts: List[str] = []
 callee_doubts: List[str] = []
@@ -169,6 +173,9 @@ def enter_watched(name: str, index: int, line: int, names: Tuple[str, ...], *arg
         watch.threads.add(get_ident())
         if watch.wanted is None or watch.count in watch.wanted:
             call.write_down(watch)
+            while originals and watch.count == watch.last:
+                function, code = originals.pop()
+                function.__code__ = code
             for parameter, value in zip(names, arguments) if watch.has_bindings else ():
                 _bind(call, line, parameter, value)
                 if watch.has_ends:

@@ -47,6 +47,7 @@ class Swapper:
     def __init__(self, settings: Settings, plan: Json) -> None:
         self.settings = settings
         self.followed = set(plan["callees"])
+        self.has_one_watch = len(plan["watches"]) == 1 and not self.followed
         self.watches: Dict[int, Dict[int, Json]] = {}
         for index, watch in enumerate(plan["watches"]):
             self.watches.setdefault(watch["file"], {})[index] = watch
@@ -145,6 +146,8 @@ class Swapper:
         new = next((new for known, new in choices if known is None or known == old), None)
         if new is not None and new.co_freevars == old.co_freevars:
             function.__code__ = new
+            if self.has_one_watch:
+                journal.originals.append((function, old))
         else:
             doubts = journal.callee_doubts if old.co_name == "<lambda>" else journal.doubts
             doubts.append("`{}` on line {} cannot be given its new code".format(old.co_name, old.co_firstlineno))

@@ -192,7 +192,8 @@ impl Asked {
         let Question { kind, details, .. } = &self.question;
         match &mut watch.calls {
             Some(_) if kind.spans_tests() => watch.calls = None,
-            Some(calls) => calls.extend(details.call),
+            // Calls are counted only up to the last that is wanted, so a count wants one that never comes.
+            Some(calls) => _ = calls.insert(details.call.unwrap_or(u32::MAX)),
             None => {}
         }
         watch.readings.extend(self.reading());

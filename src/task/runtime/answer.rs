@@ -53,7 +53,7 @@ pub fn all_calls<'a>(seen: &'a Seen) -> impl Iterator<Item = &'a Call> {
     seen.iter().flat_map(|(_, watched)| &watched.calls)
 }
 
-fn literal<'a>(text: &'a str, what: impl FnOnce() -> String) -> Answered<&'a str> {
+fn literal(text: &str, what: impl FnOnce() -> String) -> Answered<&str> {
     match text.strip_prefix('!') {
         Some("is not set") => unanswered(format!("{} is not set", what()), "Ask at a line where it has a value."),
         Some(why) if why.starts_with("raises") => unanswered(

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::common::{Desk, Output};
+use crate::common::{Desk, Output, project};
 use crate::metric;
 use crate::rig::{Scripted, WAYS, forget_answers, page, stored};
 
@@ -116,6 +116,20 @@ fn each_access_is_a_row_and_only_a_model_that_saw_a_changed_tree_is_asked_again(
                   UPDATE items SET json = json_set(json, '$.prompt.tree', 'other')";
     crate::rig::database(&desk, "suite").execute_batch(change).unwrap();
     assert!(ask("prompt").contains("0 new") && ask("files").contains("2 new"));
+}
+
+#[test]
+fn runtime_items_are_asked_with_tools_and_without_code_too() {
+    let desk = Desk::new();
+    let options = ["--task", "runtime", "--python", "python3", "--runner", "unittest", "--limit", "2"];
+    desk.ok(&[&["build", &project("ledger"), "--out", "suite"][..], &options].concat());
+    let server = Scripted::start(json!({"turns": [[["read", {"path": "ledger.py"}]]], "answer": r#"{"answer": 1}"#}));
+    for (access, reads) in [("analysis", 1), ("none", 0)] {
+        assert_eq!(Output::of(&mut server.ask(&desk, WAYS[0], &["--access", access])).code, 0);
+        let answer = &stored(&desk, "suite")[0].1;
+        assert!(said(answer, "user")[0].contains("of ledger.py") && !said(answer, "user")[0].contains("<file"));
+        assert_eq!(said(answer, "tool").iter().filter(|output| output.contains("\n1| ")).count(), reads);
+    }
 }
 
 #[test]

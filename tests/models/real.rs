@@ -6,7 +6,7 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command};
 
 use crate::common::{Desk, Output, wait_until};
-use crate::rig::{forget_answers, page, stored};
+use crate::rig::{database, forget_answers, page, stored};
 use crate::{KEY, ask, metric};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/small-model");
@@ -16,7 +16,7 @@ const ROUTES: [(&str, &str); 4] = [
     ("openai/smol", "responses"),
     ("anthropic/smol", "messages"),
 ];
-const MAX_TOKENS: u64 = 24;
+const MAX_TOKENS: u64 = 16;
 
 struct Server {
     child: Child,
@@ -67,8 +67,12 @@ fn build_long(desk: &Desk, suite: &str) {
 #[ignore = "needs micromamba, and downloads llama.cpp and a model"]
 fn llama_cpp_answers_real_items_through_its_three_protocols_streamed_and_not() {
     let desk = Desk::new();
-    let items = desk.build_ledger("short", 2).len();
+    desk.build_ledger("short", 2);
     build_long(&desk, "long");
+    // The server reads a prompt slowly, and remembers only the last.
+    for suite in ["short", "long"] {
+        database(&desk, suite).execute("DELETE FROM items WHERE rowid > (SELECT min(rowid) FROM items)", []).unwrap();
+    }
     let server = Server::start(&desk);
     let url = format!("http://{}/v1", server.address);
     let run = |suite, (model, api), more: &[&str]| {
@@ -93,8 +97,9 @@ fn llama_cpp_answers_real_items_through_its_three_protocols_streamed_and_not() {
         .assert_refused(1, "refused the key");
     let mut prompt_tokens = HashSet::new();
     for (way, stream) in ROUTES.into_iter().flat_map(|way| [(way, &[][..]), (way, &["--no-stream"])]) {
-        assert!(run("long", way, stream).iter().map(|answer| &answer["status"]).eq(["context_overflow"; 2]), "{way:?}");
+        assert!(run("long", way, stream).iter().map(|answer| &answer["status"]).eq(["context_overflow"]), "{way:?}");
         let answers = run("short", way, stream);
+        assert_eq!(answers.len(), 1);
         for answer in &answers {
             let output = answer["output_tokens"].as_u64().unwrap();
             assert!((1..=MAX_TOKENS).contains(&output) && answer["served_by"] == "smol" && answer["response"] != "");
@@ -111,7 +116,7 @@ fn llama_cpp_answers_real_items_through_its_three_protocols_streamed_and_not() {
     let answers = run("short", ROUTES[0], &["--schema"]);
     drop(server);
     let (scores, (_, shown)) = (desk.ok(&["score", "short", "--json"]), page(&desk, "short"));
-    assert_eq!(metric(&scores, ROUTES[0].0, "wall_mae").1, items);
+    assert_eq!(metric(&scores, ROUTES[0].0, "wall_mae").1, 1);
     for (index, answer) in answers.iter().enumerate() {
         let response: String = answer["response"].as_str().unwrap().split_whitespace().collect();
         assert!(response.starts_with(r#"{"reasoning":""#), "{answer}");

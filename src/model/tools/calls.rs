@@ -30,7 +30,10 @@ pub fn callers(workspace: &Workspace, arguments: &Arguments) -> Result<String> {
 
 pub fn callees(workspace: &Workspace, arguments: &Arguments) -> Result<String> {
     let (path, function) = function(workspace, arguments)?;
-    let line = |Edge { line, callee, .. }: &Edge| Some(format!("line {line}: {} in {}", callee.1, callee.0));
+    let line = |Edge { line, callee, is_sure, .. }: &Edge| {
+        // Each `x[i]` might reach every `__getitem__` in the project, and those would drown the rest.
+        (*is_sure || !callee.1.ends_with("__")).then(|| format!("line {line}: {} in {}", callee.1, callee.0))
+    };
     found(workspace, |file, name| (file, name) == (path, &*function), line)
 }
 

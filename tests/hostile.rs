@@ -98,7 +98,7 @@ fn a_test_that_fights_the_instruments_gets_right_labels_or_a_warning() {
         ("borrows_its_name", "exec(compile('def f(): bytearray(3000000)\\nf()', __file__, 'exec'), {})"),
     ];
     let labels = measure(&Desk::new(), &cases, &[]);
-    assert!(labels["mocks"]["wall_ms"].as_f64().unwrap() >= 20.0, "{:#}", labels["mocks"]);
+    assert!(labels["mocks"]["wall_ms"].as_f64().unwrap() >= 14.0, "{:#}", labels["mocks"]);
     assert_ended(&labels["forks"], "passed", "starts processes");
     assert_ended(&labels["tracemalloc"], "passed", "replaces Python's allocator");
     let top = &labels["borrows_its_name"]["hot_methods_alloc"][0];

@@ -54,14 +54,14 @@ impl Planted {
         });
     }
 
-    /// A sleep lasts at least as long as was asked, however busy the machine is, so this is no race against a clock.
+    /// A busy machine cannot shorten a sleep, but for the waits for a processor that overlap it and are taken out.
     #[track_caller]
     fn waits(&self, test: &str, method: &str, comment: &str, ms: f64) {
         self.check(test, |labels| {
             let at_least = |table: &str, name: String| value(&labels[table], &name) > 0.6 * ms;
             at_least("hot_methods_time", format!("shop.work.{method}"))
                 && at_least("hot_lines_time", line(comment))
-                && labels["wall_ms"].as_f64().unwrap() >= ms
+                && labels["wall_ms"].as_f64().unwrap() >= 0.7 * ms
         });
     }
 

@@ -100,7 +100,7 @@ fn a_terminated_ask_is_finished_without_asking_again_for_a_stored_answer() {
         assert!(output.code == 0 && output.stdout.is_empty() && output.stderr.contains(summary), "{}", output.stderr);
         assert_eq!(requests.load(Ordering::SeqCst), 8 + 2);
     }
-    assert_eq!(metric(&desk.ok(&["score", "suite", "--json"]), MODEL, "wall_within_2x"), (1.0, 4));
+    assert_eq!(metric(&desk.ok(&["score", "suite", "--json"]), MODEL, "failure_f1"), (1.0, 4));
 }
 
 #[test]
@@ -113,10 +113,10 @@ fn a_provider_error_is_not_scored_and_fails_the_commands_until_it_is_asked_again
 
     Output::of(&mut command).assert_refused(1, "lacks 1 of 4 answers, after: HTTP 500");
     let scores = desk.run(&["score", "suite", "--json"]);
-    assert_eq!((scores.code, metric(&scores, MODEL, "wall_within_2x")), (1, (1.0, 3)));
+    assert_eq!((scores.code, metric(&scores, MODEL, "failure_f1")), (1, (1.0, 3)));
 
     assert_eq!((Output::of(&mut command).code, requests.load(Ordering::SeqCst)), (0, 5));
-    assert_eq!(metric(&desk.ok(&["score", "suite", "--json"]), MODEL, "wall_within_2x"), (1.0, 4));
+    assert_eq!(metric(&desk.ok(&["score", "suite", "--json"]), MODEL, "failure_f1"), (1.0, 4));
 }
 
 #[test]

@@ -116,7 +116,7 @@ fn llama_cpp_answers_real_items_through_its_three_protocols_streamed_and_not() {
     let answers = run("short", ROUTES[0], &["--schema"]);
     drop(server);
     let (scores, (_, shown)) = (desk.ok(&["score", "short", "--json"]), page(&desk, "short"));
-    assert_eq!(metric(&scores, ROUTES[0].0, "wall_mae").1, 1);
+    assert_eq!(metric(&scores, ROUTES[0].0, "unreadable_rate").1, 1);
     for (index, answer) in answers.iter().enumerate() {
         let response: String = answer["response"].as_str().unwrap().split_whitespace().collect();
         assert!(response.starts_with(r#"{"reasoning":""#), "{answer}");

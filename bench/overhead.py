@@ -45,6 +45,7 @@ def overhead(rig: Rig) -> None:
             rounds = ROUNDS if name == "cProfile" else 1
             return "" if name in absent else f"{ratio(lambda: project.peer(name, TEST)['wall_ms'], rounds):.1f}"
 
+        untraced()
         fresh: list[float] = []
         probe = ratio(lambda: rig.measure(project, TEST)[0]["cost"]["profiled_ms"], ROUNDS)
         peers = list(map(peer, PEERS))

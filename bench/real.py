@@ -143,6 +143,9 @@ def instruments(rig: Rig) -> None:
 
 def wall(rig: Rig) -> None:
     def errors(one: Labelled) -> list[float]:
+        # A first launch compiles what the test imports.
+        for labels in one.taking(5):
+            one.project.peer("none", labels["test"])
         return [t["wall_ms"] / _peer(one.project, "none", t["test"])["wall_ms"] - 1 for t in one.taking(5)]
 
     table(

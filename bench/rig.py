@@ -18,6 +18,8 @@ PROGRAMS = ROOT / "bench/programs"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "foretrace-bench"
 # What foretrace gives its tests, so that a peer runs the same program.
 VARIABLES = {"PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "LANG": "C.UTF-8"}
+# Without bytecode, a peer would compile whatever its test imports inside the window.
+VARIABLES["PYTHONDONTWRITEBYTECODE"] = ""
 
 
 def output(*command: "str | Path", folder: "Path | None" = None, **variables: str) -> str:

@@ -10,7 +10,7 @@ use foretrace_core::error::failure;
 use foretrace_core::pipeline::corpus::{BuildOrder, Corpus};
 use foretrace_core::pipeline::slurm::SlurmConfig;
 use foretrace_core::pipeline::{self, BuildConfig, Pipeline, TimeBudget, refuse};
-use foretrace_core::report;
+use foretrace_core::report::{self, words::counted};
 use foretrace_core::suite::Suite;
 use foretrace_core::task::{Shard, Summary};
 
@@ -102,7 +102,7 @@ fn build_on(order: &BuildOrder, out: Option<&Path>, shard: Option<Shard>, jobs: 
         None => pipeline.build(&suite, shard.clone(), notify),
     })?;
     for (task, summary) in &summaries {
-        say(format_args!("Built {} {task} items in {}", summary.items, suite.folder().display()));
+        say(format_args!("Built {} in {}", counted(summary.items, &format!("{task} item")), suite.folder().display()));
         say_exclusions(summary);
     }
     // The other shards may have all the items.

@@ -173,3 +173,63 @@ fn pytest_gives_the_same_calls_on_the_oldest_and_the_newest_python_and_an_older_
     let older = ["build", &source, "--task", "output", "--out", "suite", "--python", named("3.8")];
     Desk::new().run(&older).assert_refused(2, "Python 3.9 or later");
 }
+
+/// Builds `output` items from a module, and one test that runs these statements.
+fn calls_of(module: &str, statements: &str, more: &[&str]) -> (Desk, Vec<Value>) {
+    let desk = Desk::new();
+    let test = format!("import unittest, m\nclass T(unittest.TestCase):\n    def test(self): {statements}\n");
+    desk.write(&[("p/m.py", module), ("p/test_m.py", &test)]);
+    build_from(&desk, "p", &["output"], &[&UNITTEST[..], more].concat());
+    let items = desk.items("suite");
+    (desk, items)
+}
+
+#[test]
+fn variants_are_true_calls_on_larger_arguments_and_rung_chooses_among_them() {
+    let module = "def pack(weights, unit):
+    boxes, room = [], 0
+    for weight in weights:
+        if weight > room:
+            boxes.append(0)
+            room = {'kg': 12}[unit]
+        boxes[-1] += weight
+        room -= weight
+    return boxes
+";
+    let call = "m.pack([5, 9, 2], 'kg')";
+    let (_, items) = calls_of(module, call, &["--variants", "12"]);
+    let (varied, own): (Vec<_>, Vec<_>) = items.iter().partition(|item| item["meta"]["varied"] == true);
+    assert_eq!((own.len(), truth(own[0]), varied.len()), (1, "[5, 11]", 12));
+    items.iter().for_each(|item| assert_eq!(plain_run(item), truth(item), "{}", prompt(item)));
+    let rung = |item: &Value| item["meta"]["rung"].as_u64().unwrap();
+    let top = items.iter().map(rung).max().unwrap();
+    assert!(top > rung(own[0]));
+    let (desk, upper) = calls_of(module, call, &["--variants", "12", "--rung", &format!("{top}..")]);
+    assert_eq!(upper.len(), items.iter().filter(|item| rung(item) == top).count());
+    desk.write(&[("programs.jsonl", r#"{"id": "a", "code": "def f(x): return x + 1", "input": "1"}"#)]);
+    desk.run(&["build", "programs.jsonl", "--variants", "2", "--out", "other"]).assert_refused(2, "single programs");
+}
+
+#[test]
+fn a_call_is_not_proved_by_what_another_has_left_in_the_standard_library() {
+    let module = "import decimal, string
+def a_round(x):
+    decimal.getcontext().prec = 3
+    x += 1
+    return str(decimal.Decimal(x) / 7)
+def b_divide(x):
+    x += 1
+    x *= 2
+    return str(decimal.Decimal(x) / 7)
+def c_patch(x):
+    string.digits = 'ab' * x
+    x += 1
+    return string.digits * x
+def d_count(x):
+    x += 1
+    x *= 2
+    return len(string.digits) * x
+";
+    let (_, items) = calls_of(module, "m.a_round(1), m.b_divide(2), m.c_patch(2), m.d_count(7)", &[]);
+    assert_eq!(Vec::from_iter(truths(&items).into_keys()), ["a_round", "c_patch"]);
+}

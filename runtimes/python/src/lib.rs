@@ -41,6 +41,7 @@ pub static PROGRAM_FILES: &[(&str, &[u8])] = driver_files![
     "_foretrace_programs/frames.py",
     "_foretrace_programs/replaying.py",
     "_foretrace_programs/server.py",
+    "_foretrace_programs/sharing.py",
     "_foretrace_programs/testing.py",
 ];
 
@@ -74,6 +75,7 @@ pub static FILES: &[(&str, &[u8])] = driver_files![
     "_foretrace_driver/calls/rehearsal.py",
     "_foretrace_driver/calls/sampling.py",
     "_foretrace_driver/calls/spelling.py",
+    "_foretrace_driver/calls/varying.py",
     "_foretrace_driver/growing/__init__.py",
     "_foretrace_driver/growing/benchmarks.py",
     "_foretrace_driver/growing/calls.py",

@@ -146,7 +146,10 @@ impl BuildConfig {
             }
             require("--kind", &has_kind)?;
         }
-        self.task_options.0.iter().try_for_each(|(long, _)| require(&format!("--{long}"), &|task| task.has_flag(long)))
+        let has_kind =
+            |task: &Task| task.accepts.kind_of_options.is_none_or(|kind| self.kinds.iter().any(|it| it == kind));
+        let check = |long: &str| require(&format!("--{long}"), &|task| task.has_flag(long) && has_kind(task));
+        self.task_options.0.iter().try_for_each(|(long, _)| check(long))
     }
 
     pub(super) fn check_published(&self, task: &Task, benchmark: &Published) -> Result<()> {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Suite;
 use crate::digest::Digest;
-use crate::language::python::syntax::listing::{self, LineRange};
+use crate::language::python::syntax::listing::{self, Gaps, LineRange};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
@@ -20,7 +20,7 @@ pub struct Message {
 pub struct Prompt {
     /// A role and the blob of its Jinja template, for each message.
     pub templates: Vec<(String, Digest)>,
-    /// The templates' variables, besides `files`.
+    /// The templates' variables, besides `files`. One named `gaps` holds the `Gaps` of their listings.
     pub values: serde_json::Map<String, Value>,
     pub files: Vec<Excerpt>,
     /// The blob that lists all of the subject's files. Where `files` has another version of one, that holds.
@@ -43,9 +43,10 @@ pub struct Excerpt {
 impl Suite {
     /// The messages that a model sees.
     pub fn messages(&self, prompt: &Prompt) -> Result<Vec<Message>> {
+        let gaps = prompt.values.get("gaps").map(Gaps::deserialize).transpose().context("a prompt is damaged")?;
         let mut files = Vec::new();
         for file in &prompt.files {
-            let listing = listing::render(&self.blob(&file.blob)?, &file.shown);
+            let listing = listing::render_with(&self.blob(&file.blob)?, &file.shown, gaps.unwrap_or_default());
             files.push(serde_json::json!({"path": file.path, "module": file.module, "listing": listing}));
         }
         let mut values = prompt.values.clone();

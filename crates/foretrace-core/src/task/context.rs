@@ -31,7 +31,7 @@ const USUAL_WORKLOAD_CHARS: usize = 100_000;
 const IDLE_CHARS: (usize, usize) = (8_000, 20_000);
 /// The same two for a prompt that holds all that an exact answer depends on. More would only cost tokens. A test with a
 /// bug has the first of these, and `IDLE_CHARS`, since it is asked for rankings too.
-const USUAL_EXACT_CHARS: usize = 16_000;
+pub const USUAL_EXACT_CHARS: usize = 16_000;
 const FEW_IDLE_CHARS: (usize, usize) = (2_000, 6_000);
 
 /// Methods without their module, by the path of their file.
@@ -59,6 +59,9 @@ pub struct Context {
     pub uses_generator: bool,
     /// The methods that ran, in the window or before it.
     pub reached: Methods,
+    /// Those that ran as modules were imported, of which no recording has the lines.
+    pub at_import: Methods,
+    pub reads_docstring: bool,
 }
 
 /// Whether an item can do without the data that its test reads, and the code that gave values to its names.
@@ -84,12 +87,15 @@ pub fn excerpts<'e>(
         Err(refusal) => return Ok(Err(refusal)),
     };
     let request = Request { context_chars: request.context_chars.saturating_sub(inputs.len()), ..request.clone() };
-    let (uses_generator, reached) = (all.origins.uses_generator, all.with_read());
+    let Origins { uses_generator, reads_docstring, .. } = all.origins;
+    let (reached, at_import) = (all.with_read(), all.origins.read.clone());
     Ok(fitted(&request, entry, sides, (all, also), imported)?.map(|sides| Context {
         sides,
         inputs,
         uses_generator,
         reached,
+        at_import,
+        reads_docstring,
     }))
 }
 

@@ -34,6 +34,8 @@ pub struct Accepts {
     pub kinds: fn() -> Vec<String>,
     /// Adds its flags: `augment_args` of a struct that derives `clap::Args`. Tasks may share a flag.
     pub options: fn(Command) -> Command,
+    /// The `--kind` that those flags need, if they do not apply to all of its kinds.
+    pub kind_of_options: Option<&'static str>,
     /// Whether `--perturb` gives its items twins.
     pub twins: bool,
     pub published: Option<Published>,
@@ -49,7 +51,15 @@ pub struct Published {
 impl Accepts {
     /// These sources, and no options.
     pub const fn sources(sources: &'static [SourceKind]) -> Self {
-        Self { sources, default_for: &[], kinds: Vec::new, options: |command| command, twins: false, published: None }
+        Self {
+            sources,
+            default_for: &[],
+            kinds: Vec::new,
+            options: |command| command,
+            kind_of_options: None,
+            twins: false,
+            published: None,
+        }
     }
 }
 

@@ -54,6 +54,10 @@ pub enum Execution<'a> {
         reverses_orders: bool,
         surveys: bool,
     },
+    /// Calls, as JSON, that were recorded in a project. They run in turn in one process, until one leaves a trace there.
+    Shared {
+        requests: &'a [&'a serde_json::Value],
+    },
     /// A call, or else a script, whose steps are written down as this plan says.
     Traced {
         sources: &'a [&'a str; 1],
@@ -64,10 +68,15 @@ pub enum Execution<'a> {
 }
 
 impl Execution<'_> {
+    /// Whether it can be a part of `Shared`, if it is of a recorded call.
+    pub fn can_share(self) -> bool {
+        self.mode() == 0
+    }
+
     /// As the driver numbers them.
     fn mode(self) -> u8 {
         match self {
-            Self::Call { .. } | Self::Replay { .. } | Self::Traced { call: Some(_), .. } => 0,
+            Self::Call { .. } | Self::Replay { .. } | Self::Shared { .. } | Self::Traced { call: Some(_), .. } => 0,
             Self::Script { .. } | Self::Traced { .. } => SCRIPT,
             Self::Arguments { .. } => 2,
             Self::Tests { .. } => 3,
@@ -160,6 +169,11 @@ struct ExecutionReport {
     journal: Option<String>,
     #[serde(default)]
     uses_order: bool,
+    /// Of a shared process: the report of each call, with its seconds.
+    #[serde(default)]
+    results: Vec<Self>,
+    #[serde(default)]
+    cpu: f64,
 }
 
 /// The workers that run programs in one environment.
@@ -181,21 +195,10 @@ impl ProgramPool {
 
     /// Threads may call this at once. An interpreter starts only if none of that world is idle.
     pub fn run(&self, world: World, execution: Execution, cpu_seconds: f64) -> Result<Ran> {
-        let idle = self.idle().entry(world.0).or_default().pop();
-        let mut server = idle.map_or_else(|| local::start_for_programs(&self.environment, &self.sandbox, world), Ok)?;
-        let wall_seconds = cpu_seconds * WALL_PER_CPU + WALL_MARGIN;
-        let header = [&cpu_seconds.to_le_bytes()[..], &wall_seconds.to_le_bytes(), &[execution.mode()]].concat();
-        let limit = Duration::try_from_secs_f64(wall_seconds + WALL_MARGIN).ok();
-        let reply = server.exchange_frames(&[header, protocol::frame(&execution)?].concat(), limit);
-        let Some(reply) = reply.ok().and_then(|frame| serde_json::from_slice::<ExecutionReply>(&frame).ok()) else {
+        let Some(reply) = self.exchange(world, execution, cpu_seconds)? else {
             let fault = Fault::Stopped("it stopped the interpreter that had started it".into());
             return Ok(Ran { fault: Some(fault), is_lost: true, ..Ran::default() });
         };
-        // An execution that gave no report may have left a part of its request unread.
-        let has_read_all = !reply.report.is_empty() || reply.signal == Some(libc::SIGPROF);
-        if !reply.spoiled && has_read_all {
-            self.idle().entry(world.0).or_default().push(server);
-        }
         let ran = reply.read(execution);
         match &ran.fault {
             Some(Fault::Raised(text)) if says_disk_is_full(text) && !has_room() => {
@@ -203,6 +206,32 @@ impl ProgramPool {
             }
             _ => Ok(ran),
         }
+    }
+
+    /// The results of the first few of these calls, which is none if the process passes a limit.
+    pub fn run_shared(&self, world: World, requests: &[&serde_json::Value], cpu_seconds: f64) -> Result<Vec<Ran>> {
+        let reply = self.exchange(world, Execution::Shared { requests }, cpu_seconds)?;
+        let report = reply.and_then(|reply| serde_json::from_str::<ExecutionReport>(&reply.report).ok());
+        Ok(report.into_iter().flat_map(|report| report.results).map(|result| result.into_ran(None)).collect())
+    }
+
+    /// `None` if the interpreter was lost.
+    fn exchange(&self, world: World, execution: Execution, cpu_seconds: f64) -> Result<Option<ExecutionReply>> {
+        let idle = self.idle().entry(world.0).or_default().pop();
+        let mut server = idle.map_or_else(|| local::start_for_programs(&self.environment, &self.sandbox, world), Ok)?;
+        let wall_seconds = cpu_seconds * WALL_PER_CPU + WALL_MARGIN;
+        let header = [&cpu_seconds.to_le_bytes()[..], &wall_seconds.to_le_bytes(), &[execution.mode()]].concat();
+        let limit = Duration::try_from_secs_f64(wall_seconds + WALL_MARGIN).ok();
+        let reply = server.exchange_frames(&[header, protocol::frame(&execution)?].concat(), limit);
+        let Some(reply) = reply.ok().and_then(|frame| serde_json::from_slice::<ExecutionReply>(&frame).ok()) else {
+            return Ok(None);
+        };
+        // An execution that gave no report may have left a part of its request unread.
+        let has_read_all = !reply.report.is_empty() || reply.signal == Some(libc::SIGPROF);
+        if !reply.spoiled && has_read_all {
+            self.idle().entry(world.0).or_default().push(server);
+        }
+        Ok(Some(reply))
     }
 }
 
@@ -221,14 +250,20 @@ impl ExecutionReply {
             (.., Some(code)) => Some(format!("it exited early, with code {code}")),
             _ => Some("it was killed before it was done".into()),
         };
-        let ExecutionReport { stopped, raised, missing, line, value, visits, trace, journal, uses_order } =
-            report.unwrap_or_default();
-        let fault = match self.stopped.or(left).or(stopped) {
+        let ran = report.unwrap_or_default().into_ran(self.stopped.or(left));
+        Ran { stdout: if ran.fault.is_none() { self.stdout } else { String::new() }, cpu: self.cpu, ..ran }
+    }
+}
+
+impl ExecutionReport {
+    /// `seen` is what the server saw stop it.
+    fn into_ran(self, seen: Option<String>) -> Ran {
+        let Self { stopped, raised, missing, line, value, visits, trace, journal, uses_order, cpu, results: _ } = self;
+        let fault = match seen.or(stopped) {
             Some(why) if why == "timeout" => Some(Fault::Timeout),
             Some(why) => Some(Fault::Stopped(why)),
             None => missing.map(Fault::Missing).or(raised.map(Fault::Raised)),
         };
-        let stdout = if fault.is_none() { self.stdout } else { String::new() };
-        Ran { fault, value, stdout, line, visits, trace, journal, uses_order, cpu: self.cpu, is_lost: false }
+        Ran { fault, value, stdout: String::new(), line, visits, trace, journal, uses_order, cpu, is_lost: false }
     }
 }

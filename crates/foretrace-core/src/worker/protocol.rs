@@ -98,6 +98,10 @@ pub struct CallsRequest<'a> {
     /// The most calls of one function that run the same lines in the same order.
     pub most_with_path: usize,
     pub most_with_answer: usize,
+    /// The most calls with other arguments that are made of one call, of one function's calls, and of all.
+    pub variants: usize,
+    pub most_variants_of_function: usize,
+    pub most_variants: usize,
     /// The most characters of a program and its call.
     pub room: usize,
     /// For importing one file.

@@ -12,14 +12,15 @@ import resource
 import signal
 import sys
 import threading
+import time
 import traceback
 import types
-from typing import Any, Dict, Iterator, List
+from typing import Any, Dict, Iterator, List, Optional
 
 from _foretrace_driver.observing import steps, tracing
 from _foretrace_driver.showing import show
 
-from . import frames, replaying, testing
+from . import frames, replaying, sharing, testing
 from .bridge import Bridge
 
 Json = Dict[str, Any]
@@ -46,8 +47,20 @@ def run(requests: int, report: int, mode: int, seconds: float, world: int) -> No
     own = os.getpid()
     # What the program does to modules must not reach the report.
     dumps, leave = json.dumps, os._exit
+    result = _in_turn(request["requests"]) if "requests" in request else _result(request, mode, answer)
+    if os.getpid() == own:
+        if answer is not None:
+            result.update(answer.end())
+        frames.write_all(report, dumps(result, ensure_ascii=False).encode("utf-8", "replace"))
+    leave(0)
+
+
+def _result(request: Json, mode: int, answer: Optional["Answer"], is_shared: bool = False) -> Json:
     try:
-        if "trace" in request:
+        if "trace" in request and is_shared:
+            steps.begin(request["trace"])
+            request["sources"] = sharing.rewritten(request["sources"][0], tracing.definitions, True)
+        elif "trace" in request:
             request["sources"] = [tracing.program(request["sources"][0], request["trace"])]
         if answer is None:
             with _counting(request.get("counts_visits", False)) as result:
@@ -56,13 +69,25 @@ def run(requests: int, report: int, mode: int, seconds: float, world: int) -> No
             result = _arguments(request, answer.bridge) if mode == ARGUMENTS else _tests(request, answer.bridge)
     except BaseException as error:
         result = _raised(error)
-    if os.getpid() == own:
-        if answer is not None:
-            result.update(answer.end())
-        if "trace" in request:
-            result["trace"] = steps.report()
-        frames.write_all(report, dumps(result, ensure_ascii=False).encode("utf-8", "replace"))
-    leave(0)
+    if "trace" in request:
+        result["trace"] = steps.report()
+    return result
+
+
+def _in_turn(requests: List[Json]) -> Json:
+    """The results of recorded calls, up to the first that changes what the next would find."""
+    results, surroundings = [], sharing.Surroundings()
+    # A program's garbage is collected before the next begins, or its finalizers could run in that one's trace.
+    gc.disable()
+    for request in requests:
+        surroundings.prepare(request["sources"][0])
+        began = time.process_time()
+        results.append(dict(_result(request, CALL, None, True), cpu=time.process_time() - began))
+        sys.modules.pop("program", None)
+        gc.collect(0)
+        if not surroundings.are_unchanged():
+            break
+    return {"results": results}
 
 
 def _limit_cpu(seconds: float) -> None:
@@ -87,7 +112,7 @@ def _raised(error: BaseException) -> Json:
 def _load(sources: List[Any], name: str = "program") -> Dict[str, Any]:
     module = sys.modules[name] = types.ModuleType(name)
     for source in sources:
-        exec(compile(source, _PROGRAM, "exec"), vars(module))
+        exec(source if isinstance(source, types.CodeType) else compile(source, _PROGRAM, "exec"), vars(module))
     return vars(module)
 
 

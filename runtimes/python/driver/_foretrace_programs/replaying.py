@@ -3,6 +3,7 @@
 import ast
 import builtins
 import contextlib
+import functools
 from types import CodeType
 from typing import Any, Callable, Dict, List
 
@@ -11,27 +12,37 @@ import _foretrace
 from _foretrace_driver.observing import journal, rewriting
 from _foretrace_driver.showing import show
 
+from . import sharing
+
 Json = Dict[str, Any]
 Loader = Callable[[List[Any]], Json]
+
+_orders: List[int] = []
+
+
+def _on_order(source: int) -> bool:
+    _orders.append(source)
+    return True
+
+
+@functools.lru_cache(maxsize=None)
+def _watch_sets(reverses: bool) -> None:
+    """The programs that share a process all ask for the same."""
+    _foretrace.watch_sets(_on_order, set().pop, reverses)
 
 
 def replay(request: Json, load: Loader) -> Json:
     """An exception is an outcome like any other."""
+    _watch_sets(request["reverses_orders"])
     space, call = load(request["sources"]), compile(request["call"], "<call>", "eval")
-    orders: List[int] = []
-
-    def on_order(source: int) -> bool:
-        orders.append(source)
-        return True
-
-    _foretrace.watch_sets(on_order, set().pop, request["reverses_orders"])
+    _orders.clear()
     try:
         value = eval(call, space)
     except Exception as error:
-        result: Json = {"uses_order": bool(orders), "raised": type(error).__name__}
+        result: Json = {"uses_order": bool(_orders), "raised": type(error).__name__}
     else:
         # Writing the value uses the order of its sets too, and sorts them.
-        result = {"uses_order": bool(orders), "value": show(value, False)}
+        result = {"uses_order": bool(_orders), "value": show(value, False)}
         with contextlib.suppress(Exception):
             result["value"]["repr"] = repr(value)
     if request["surveys"]:
@@ -39,15 +50,15 @@ def replay(request: Json, load: Loader) -> Json:
     return result
 
 
+def _followed(tree: ast.Module) -> ast.Module:
+    return ast.Module(rewriting.Rewriter(0, True, {}).body(tree.body), [])
+
+
 def _survey(source: str, call: CodeType, load: Loader) -> str:
     """Runs the program once more, with its functions followed. A process of its own would cost as much again."""
     journal.begin({"longest_value": 0, "most_events": 0, "callees": [0], "surveys": True, "watches": []}, lambda: None)
     setattr(builtins, rewriting.HOOKS, journal)
-    tree, rewriter = ast.parse(source), rewriting.Rewriter(0, True, {})
-    # The program's state is much of its text, and has nothing to follow.
-    kinds = (ast.FunctionDef, ast.ClassDef)
-    tree.body = [new for old in tree.body for new in (rewriter.body([old]) if isinstance(old, kinds) else [old])]
-    space = load([tree])
+    space = load(sharing.rewritten(source, _followed, False))
     with contextlib.suppress(Exception):
         eval(call, space)
     return "{" + _foretrace.journal() + "}"

@@ -90,10 +90,12 @@ unsafe extern "C" fn begin_journal(_: Object, arguments: Object) -> Object {
     unsafe {
         parse!(arguments, c"OIpp", driver, most_events, follows_callees, surveys);
         let mut journal = JOURNAL.lock();
+        // One process may survey many programs.
+        let earlier = core::mem::replace(&mut *journal, super::EMPTY).survey;
         (journal.driver, journal.follows_callees) = (shared(driver), follows_callees != 0);
         journal.events.make_room(most_events);
         if surveys != 0 {
-            journal.survey.begin();
+            journal.survey.begin(earlier);
         }
         none()
     }

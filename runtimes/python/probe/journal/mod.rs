@@ -22,7 +22,9 @@ use crate::table::Table;
 use crate::{os, window};
 
 /// It is never held while Python code runs, which may call a hook or let another thread do so.
-static JOURNAL: Lock<Journal> = Lock::new(Journal {
+static JOURNAL: Lock<Journal> = Lock::new(EMPTY);
+
+const EMPTY: Journal = Journal {
     driver: 0,
     follows_callees: false,
     watches: Vec::new(),
@@ -36,7 +38,7 @@ static JOURNAL: Lock<Journal> = Lock::new(Journal {
     starts: 0,
     events: Events::new(),
     survey: Survey::new(),
-});
+};
 
 struct Journal {
     /// The module that is called back.

@@ -142,8 +142,11 @@ impl Survey {
         }
     }
 
-    pub fn begin(&mut self) {
-        (self.is_on, self.guesses) = (true, vec![Guess::default(); 1 << GUESS_BITS]);
+    /// It takes over the largest table of an earlier survey, since fresh pages cost more than emptying them.
+    pub fn begin(&mut self, earlier: Self) {
+        (self.is_on, self.guesses) = (true, earlier.guesses);
+        self.guesses.clear();
+        self.guesses.resize(1 << GUESS_BITS, Guess::default());
     }
 
     fn function(&mut self, name: Object) -> u32 {

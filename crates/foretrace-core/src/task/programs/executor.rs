@@ -17,6 +17,8 @@ const METHOD_VERSION: u32 = 4;
 const KIND: &str = "execution";
 /// This many results are written in one transaction.
 const BATCH: usize = 500;
+/// The most calls that share a process.
+const SHARING: usize = 120;
 
 pub struct ExecutionCache<'a> {
     pub place: &'a ProgramPool,
@@ -30,11 +32,17 @@ impl<'a> ExecutionCache<'a> {
     }
 
     pub fn executor(&self) -> Executor<'_> {
-        Executor { cache: self, has_lost: false }
+        Executor { cache: self, has_lost: false, postponed: None }
     }
 
     fn unsaved(&self) -> MutexGuard<'_, HashMap<Digest, Ran>> {
         self.unsaved.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn add(&self, key: Digest, ran: Ran) -> Result<()> {
+        self.unsaved().insert(key, ran);
+        let is_due = self.unsaved().len() >= BATCH;
+        if is_due { self.save() } else { Ok(()) }
     }
 
     pub fn save(&self) -> Result<()> {
@@ -48,7 +56,22 @@ pub struct Executor<'a> {
     pub cache: &'a ExecutionCache<'a>,
     /// Set by a result that is not worth keeping.
     pub has_lost: bool,
+    /// While this is set, `run` only notes the calls that could share a process, by their keys.
+    postponed: Option<HashMap<Digest, PostponedCall>>,
 }
+
+struct PostponedCall {
+    world: World,
+    /// Calls share a process only with those that are observed in the same way.
+    manner: (bool, Option<bool>),
+    source: String,
+    request: serde_json::Value,
+    seconds: f64,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("an execution was postponed")]
+struct Postponed;
 
 impl Executor<'_> {
     pub fn run(&mut self, world: World, execution: Execution, seconds: f64) -> Result<Ran> {
@@ -63,15 +86,62 @@ impl Executor<'_> {
         if let Some(ran) = unsaved.map_or_else(|| cache.suite.recall(KIND, &key), |ran| Ok(Some(ran)))? {
             return Ok(ran);
         }
+        if let Some(postponed) = self.postponed.as_mut().filter(|_| execution.can_share()) {
+            let request = serde_json::to_value(execution)?;
+            let manner = (request.get("trace").is_some(), request["reverses_orders"].as_bool());
+            let source = request["sources"][0].as_str().unwrap_or_default().to_owned();
+            postponed.insert(key, PostponedCall { world, manner, source, request, seconds });
+            return Err(Postponed.into());
+        }
         let ran = cache.place.run(world, execution, seconds)?;
         self.has_lost |= ran.is_lost;
         if !ran.is_lost {
-            cache.unsaved().insert(key, ran.clone());
-        }
-        if cache.unsaved().len() >= BATCH {
-            cache.save()?;
+            cache.add(key, ran.clone())?;
         }
         Ok(ran)
+    }
+
+    /// Does `work` for each of some recorded calls, whose executions share processes: a fork costs more than most of them.
+    ///
+    /// The work on each call is given up at the first execution that has no result yet, and begun again once all of those
+    /// have run. Work that did not get its result that way has its executions run alone.
+    pub fn for_each_call<C, T>(
+        &mut self,
+        calls: &[C],
+        mut work: impl FnMut(&mut Self, &C) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut done = Vec::from_iter(calls.iter().map(|_| None));
+        let mut may_share = true;
+        while done.iter().any(Option::is_none) {
+            self.postponed = may_share.then(HashMap::new);
+            for (call, done) in calls.iter().zip(&mut done).filter(|(_, done)| done.is_none()) {
+                match work(self, call) {
+                    Err(error) if error.is::<Postponed>() => {}
+                    result => *done = Some(result?),
+                }
+            }
+            let postponed = self.postponed.take().unwrap_or_default();
+            may_share = self.run_postponed(postponed)? > 0;
+        }
+        Ok(done.into_iter().flatten().collect())
+    }
+
+    /// Gives the number of those that got a result.
+    fn run_postponed(&self, postponed: HashMap<Digest, PostponedCall>) -> Result<usize> {
+        let (mut calls, mut count) = (Vec::from_iter(postponed), 0);
+        // Programs that begin alike have functions in common, which a process rewrites only once.
+        calls.sort_by_cached_key(|(key, call)| (call.world.0, call.manner, call.source.clone(), key.clone()));
+        for mut rest in calls.chunk_by(|(_, a), (_, b)| (a.world, a.manner) == (b.world, b.manner)) {
+            while let Some((_, first)) = rest.first() {
+                let next = &rest[..rest.len().min(SHARING)];
+                let requests = Vec::from_iter(next.iter().map(|(_, call)| &call.request));
+                let results = self.cache.place.run_shared(first.world, &requests, first.seconds)?;
+                rest = &rest[if results.is_empty() { next.len() } else { results.len().min(next.len()) }..];
+                count += results.len();
+                next.iter().zip(results).try_for_each(|((key, _), ran)| self.cache.add(key.clone(), ran))?;
+            }
+        }
+        Ok(count)
     }
 }
 

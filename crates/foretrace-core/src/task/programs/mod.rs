@@ -22,6 +22,7 @@ use super::exporting::Exporting;
 use super::options::Accepts;
 use super::options::SourceKind::{Programs, Project};
 use super::prompting::Prompting;
+use super::runtime::rung::LadderOptions;
 use super::view::View;
 use super::{Material, Metric, Request, Summary, Task};
 use crate::event::Notify;
@@ -29,7 +30,11 @@ use crate::language::python::replies::CodeRequest;
 
 /// The `--kind` of the calls that a project's tests make.
 pub const CALL: &str = "call";
-const WITH_CALLS: Accepts = Accepts { kinds: || vec![CALL.into()], ..Accepts::sources(&[Programs, Project]) };
+const WITH_CALLS: Accepts = Accepts {
+    kinds: || vec![CALL.into()],
+    options: <LadderOptions as clap::Args>::augment_args,
+    ..Accepts::sources(&[Programs, Project])
+};
 
 pub const OUTPUT: Task = Task {
     accepts: Accepts { default_for: &[Programs], ..WITH_CALLS },

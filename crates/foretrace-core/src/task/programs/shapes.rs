@@ -119,6 +119,9 @@ pub struct CallMeta {
     pub rung: u32,
     pub difficulty: Difficulty,
     pub work: Work,
+    /// Whether its arguments were made from those that the test passed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub varied: bool,
 }
 
 pub type Measures = [(&'static str, Option<usize>); 5];

@@ -18,8 +18,6 @@ mod shapes;
 mod view;
 mod work;
 
-use std::ops::RangeInclusive;
-
 use serde::Deserialize;
 
 pub use kind::Kind;
@@ -34,25 +32,11 @@ use super::scoring::{Ladder, Scoring};
 
 #[derive(clap::Args)]
 pub struct RuntimeOptions {
-    /// With --task runtime, also ask each question on up to this many other inputs
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=20))]
-    variants: Option<u8>,
-    /// With --task runtime, build only these rungs, from 1 (one step) to 8 (beyond any model), as in 3..5 [default: all]
-    #[arg(long, value_name = "A..B", value_parser = rung::parse_rungs)]
-    rung: Option<RangeInclusive<u32>>,
+    #[command(flatten)]
+    ladder: rung::LadderOptions,
     /// Use the workloads of this Python file: each top-level function workload() or workload_NAME(). May be repeated
     #[arg(long = "workload", value_name = "FILE")]
     workloads: Vec<std::path::PathBuf>,
-}
-
-impl RuntimeOptions {
-    fn variants(&self) -> usize {
-        self.variants.map_or(0, usize::from)
-    }
-
-    fn rungs(&self) -> RangeInclusive<u32> {
-        self.rung.clone().unwrap_or(1..=rung::TOP_RUNG)
-    }
 }
 
 pub const TASK: Task = Task {

@@ -5,6 +5,8 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::usage;
+
 /// Each rung needs this many times the work of the one below. With powers of ten, a model would go from right to wrong
 /// within one or two rungs, which is too few to place it.
 const STEP: f64 = 4.0;
@@ -96,6 +98,38 @@ impl Difficulty {
             3 | 4 => Self::Medium,
             _ => Self::Hard,
         }
+    }
+}
+
+/// The options of the tasks whose items have rungs.
+#[derive(clap::Args)]
+pub struct LadderOptions {
+    /// For runtime questions and for calls, also ask each on up to this many other inputs
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=20))]
+    variants: Option<u8>,
+    /// For runtime questions and for calls, build only these rungs, from 1 (one step) to 8 (beyond any model), as in 3..5 [default: all]
+    #[arg(long, value_name = "A..B", value_parser = parse_rungs)]
+    pub rung: Option<RangeInclusive<u32>>,
+}
+
+impl LadderOptions {
+    pub fn variants(&self) -> usize {
+        self.variants.map_or(0, usize::from)
+    }
+
+    pub fn rungs(&self) -> RangeInclusive<u32> {
+        self.rung.clone().unwrap_or(1..=TOP_RUNG)
+    }
+
+    /// Fails if either option is given for items that have no rungs.
+    pub fn refuse(&self, items: &str) -> anyhow::Result<()> {
+        let Some(flag) = self.variants.map(|_| "--variants").or(self.rung.as_ref().map(|_| "--rung")) else {
+            return Ok(());
+        };
+        Err(usage(
+            format!("{flag} does not apply to {items}"),
+            "Use it with --task runtime, or with --kind call on a project.",
+        ))
     }
 }
 

@@ -21,6 +21,8 @@ pub const TASK: Task = Task {
     name: "trace",
     accepts: Accepts {
         kinds: || vec![build::TEST.into(), super::programs::CALL.into()],
+        options: <super::runtime::rung::LadderOptions as clap::Args>::augment_args,
+        kind_of_options: Some(super::programs::CALL),
         ..Accepts::sources(&[SourceKind::Project, SourceKind::Programs])
     },
     build: build::build,

@@ -5,12 +5,13 @@
     catalog        knows the project's functions and the names of its objects
     rehearsal      makes a call again, and notes which lines it reaches
     questions      decides what to ask of a call, and writes the program and the expression
+    varying        makes other arguments of the same shape
     reading        finds expressions that give an object's state as plain data
     program        gathers the definitions that a call reaches into one module
     definitions    a function's source, and the names that it needs
     spelling       writes values as source
 
-foretrace then proves each program in processes of its own.
+foretrace then proves each program in processes that never had the project.
 """
 
 from typing import TYPE_CHECKING

@@ -1,6 +1,7 @@
 """Runs many tests in one process, and after each makes programs of some of the calls that it made."""
 
 import collections
+import contextlib
 import gc
 import mmap
 import random
@@ -10,7 +11,7 @@ import sys
 import warnings
 from os import _exit
 from types import FrameType
-from typing import Any, Counter, Dict, List, Optional, Set, Tuple
+from typing import Any, Counter, Dict, Iterator, List, Optional, Set, Tuple
 
 from .. import checks
 from ..growing.forks import Fork
@@ -21,6 +22,7 @@ from ..settings import Json, Settings
 from .catalog import Callee, Catalog, RefusalError
 from .questions import Question, Sample, sample_of
 from .rehearsal import AbortError
+from .varying import Varier
 
 # A test is stopped after this many calls of any function, since its first calls are as good as its later ones.
 _MOST_CALLS = 30000
@@ -32,6 +34,10 @@ _PATIENCE, _CHEAP, _DEAR = 20, 1, 5
 _SOFT_SECONDS, _HARD_SECONDS = 2, 8
 _WAITING_SECONDS = 20
 _MOST_CRASHES = 4
+# A function's arguments are no longer varied after this many tries in a row have given nothing.
+_MOST_MISSES = 8
+# Stands for the number of a test while arguments are varied.
+_VARYING = (1 << 32) - 1
 _REPEAT = "repeats another call"
 _SLOW = "runs too long"
 
@@ -42,6 +48,8 @@ class _Tally:
     def __init__(self, callee: Callee) -> None:
         self.callee = callee
         self.calls: List[Json] = []
+        # The sample of each of those.
+        self.samples_kept: List[Sample] = []
         self.answers: Set[str] = set()
         self.paths: Counter[int] = collections.Counter()
         self.refusals: Counter[str] = collections.Counter()
@@ -70,6 +78,17 @@ def _limit(is_on: bool) -> None:
         signal.signal(number, _time_out)
         signal.setitimer(timer, seconds * is_on)
     signal.setitimer(signal.ITIMER_PROF, _HARD_SECONDS)
+
+
+@contextlib.contextmanager
+def _undisturbed() -> Iterator[None]:
+    """A collection would run finalizers in the middle of a call."""
+    gc.disable()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
+    _limit(False)
+    gc.enable()
 
 
 class _Sampler:
@@ -140,42 +159,79 @@ class _Sampler:
         """Makes programs of the latest test's samples."""
         samples, self._samples = self._samples, []
         self._catalog.refresh()
-        # A collection would run finalizers in the middle of a call.
-        gc.disable()
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with _undisturbed():
             for tally, sample in samples:
                 if tally.cost < _PATIENCE:
-                    _limit(True)
-                    try:
-                        self._examine(tally, sample)
-                    except _TimeoutError:
-                        tally.refuse(_SLOW, _PATIENCE)
-                    except (RefusalError, AbortError) as refusal:
-                        tally.refuse(refusal.args[0], _DEAR)
-                    except BaseException:
-                        # Reading a value can run the project's code, which may raise anything, or ask to exit.
-                        tally.refuse("has a value that cannot be read", _DEAR)
-        _limit(False)
-        gc.enable()
+                    call = self._tried(tally, sample, self.test, True)
+                    if call is not None:
+                        tally.calls.append(call)
+                        tally.samples_kept.append(sample)
+                        tally.cost = _PATIENCE if len(tally.calls) >= self._request["most_of_function"] else 0
+                        self.found += 1
 
-    def _examine(self, tally: _Tally, sample: Sample) -> None:
+    def vary(self) -> None:
+        """Gives the calls their variants. Each descends from one call, so it is as secret as that one."""
+        room = self._request["most_variants"]
+        tallies = [tally for tally in self._tallies.values() if tally is not None and tally.calls]
+        with _undisturbed():
+            for left, tally in zip(range(len(tallies), 0, -1), tallies):
+                # A function gets up to three times an even share, since many use none of theirs.
+                room -= self._vary(tally, min(room, 3 * room // left, self._request["most_variants_of_function"]))
+
+    def _vary(self, tally: _Tally, most: int) -> int:
+        varier, misses, count = Varier(tally.callee.label), 0, 0
+        lines = [(call, [sample]) for call, sample in zip(tally.calls, tally.samples_kept)]
+        while lines and misses < _MOST_MISSES and count < most:
+            call, ancestors = lines.pop(0)
+            # The later ones are the larger.
+            sample = varier.varied(varier.random.choice(ancestors[-3:]))
+            if sample is None:
+                continue
+            variant = self._tried(tally, sample, call["test"], False)
+            misses = 0 if variant else misses + 1
+            if variant is None:
+                varier.missed()
+            else:
+                call["variants"].append(variant)
+                ancestors.append(sample)
+                count += 1
+            if len(call["variants"]) < self._request["variants"]:
+                lines.append((call, ancestors))
+        return count
+
+    def _tried(self, tally: _Tally, sample: Sample, test: str, may_raise: bool) -> Optional[Json]:
+        _limit(True)
+        try:
+            call = self._written(tally, sample, may_raise)
+            return call and dict(call, function=tally.callee.label, test=test, variants=[])
+        except _TimeoutError:
+            tally.refuse(_SLOW, _PATIENCE)
+        except (RefusalError, AbortError) as refusal:
+            tally.refuse(refusal.args[0], _DEAR)
+        except BaseException:
+            # Reading a value can run the project's code, which may raise anything, or ask to exit.
+            tally.refuse("has a value that cannot be read", _DEAR)
+        return None
+
+    def _written(self, tally: _Tally, sample: Sample, may_raise: bool) -> Optional[Json]:
         request = self._request
         try:
             question = Question(sample, self._catalog)
         except RefusalError as refusal:
-            return tally.refuse(refusal.args[0], 2 * _CHEAP)
+            tally.refuse(refusal.args[0], 2 * _CHEAP)
+            return None
         answer, path = question.answer, hash(tuple(question.rehearsal.path))
         is_common = self._answers[answer] >= request["most_with_answer"]
-        if is_common or answer in tally.answers or tally.paths[path] >= request["most_with_path"]:
-            return tally.refuse(_REPEAT, _CHEAP)
+        is_repeat = is_common or answer in tally.answers or tally.paths[path] >= request["most_with_path"]
+        # A made-up argument that is refused tells nothing of the function.
+        if is_repeat or "raised" in question.outcome and not may_raise:
+            tally.refuse(_REPEAT, _CHEAP)
+            return None
         tally.answers.add(answer)
         call = question.written(request["room"])
-        tally.calls.append(dict(call, function=tally.callee.label, test=self.test, path=format(path, "x")))
         tally.paths[path] += 1
-        tally.cost = _PATIENCE if len(tally.calls) >= request["most_of_function"] else 0
         self._answers[answer] += 1
-        self.found += 1
+        return dict(call, path=format(path, "x"))
 
     def reply(self) -> Json:
         tallies = [tally for tally in self._tallies.values() if tally is not None]
@@ -218,6 +274,7 @@ class SamplingParent(Parent):
         self._waiting: List[Tuple[int, str]] = []
         # The number of the test that is running, for the process that waits.
         self._progress = mmap.mmap(-1, 4)
+        self._varies: bool = request["variants"] > 0
 
     def collecting(self, file: str) -> None:
         self._host.collecting(file)
@@ -232,6 +289,9 @@ class SamplingParent(Parent):
             self._reads.watch()
         self._sampler.examine()
         if not self._waiting or self._sampler.found >= self._request["most"]:
+            if self._varies:
+                struct.pack_into("I", self._progress, 0, _VARYING)
+                self._sampler.vary()
             self._fork.reply(dict(self._sampler.reply(), reads=self._reads.listed()))
         number, test = self._waiting.pop()
         struct.pack_into("I", self._progress, 0, number)
@@ -248,8 +308,11 @@ class SamplingParent(Parent):
                 gc.freeze()
                 return fork
             reply = fork.result(lambda: self.collecting(""))
-            if reply is None:
-                crashed.append(tests.pop(struct.unpack_from("I", self._progress)[0]))
+            number = struct.unpack_from("I", self._progress)[0]
+            if reply is None and number == _VARYING:
+                self._varies = False
+            elif reply is None:
+                crashed.append(tests.pop(number))
         lost = [(test, "stops the interpreter") for test in crashed]
         lost += [(test, "is among too many tests that stop the interpreter") for test in tests if reply is None]
         reply = reply or {"calls": [], "refused": [], "reads": []}

@@ -56,7 +56,12 @@ _doubts: List[str] = []
 
 def begin(plan: Json) -> None:
     _State.entry, _State.most_steps, _State.longest_value = plan["entry"], plan["most_steps"], plan["longest_value"]
-    gc.callbacks.append(_on_collection)
+    # One process may trace many programs.
+    _State.has_begun = _State.is_on = _State.is_complete = False
+    for notes in (_calls, _stack, _fetching, _named, _steps, _doubts):
+        notes.clear()
+    if _on_collection not in gc.callbacks:
+        gc.callbacks.append(_on_collection)
     setattr(builtins, HOOKS, sys.modules[__name__])
 
 

@@ -8,6 +8,7 @@ from . import steps
 from .rewriting import Rewriter, Scope, _call, _do, _watched
 
 _SCRIPT = "<module>"
+_MOST_LINES = 1 << 30
 
 
 class Tracer(Rewriter):
@@ -26,6 +27,11 @@ def watch_all(file: int, lines: int) -> Json:
     """A watch that fits every function of a file, and asks for no more than how its calls end."""
     watch = {"file": file, "header": (1, lines), "needed": [(1, lines)], "ends": True, "flow": False, "turns": False}
     return dict(watch, parameters=[], locals=[], histories=[], replaced=None)
+
+
+def definitions(tree: ast.Module) -> Any:
+    """Rewrites some of a single program's functions and classes."""
+    return Tracer(0, False, {0: watch_all(0, _MOST_LINES)}).visit(tree)
 
 
 def program(source: str, plan: Json) -> ast.Module:

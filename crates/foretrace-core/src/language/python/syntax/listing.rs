@@ -4,13 +4,35 @@
 
 use std::fmt::Write;
 
+use serde::{Deserialize, Serialize};
+
 /// A first and a last line, counted from 1.
 pub type LineRange = (u32, u32);
 
+/// How a listing marks the lines that it leaves out.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Gaps {
+    #[default]
+    Numbered,
+    /// With three dots, and not at all if the lines are blank.
+    Bare,
+}
+
 /// The `shown` lines of `text`, numbered, with a mark for each gap. Ranges are sorted and disjoint.
 pub fn render(text: &str, shown: &[LineRange]) -> String {
+    render_with(text, shown, Gaps::Numbered)
+}
+
+pub fn render_with(text: &str, shown: &[LineRange], gaps: Gaps) -> String {
     let lines: Vec<&str> = text.split_terminator('\n').collect();
     let count = lines.len() as u32;
+    let mark_gap = |out: &mut String, first: u32, last: u32| match gaps {
+        _ if first > last => {}
+        Gaps::Numbered => _ = writeln!(out, "... lines {first}-{last} not shown ..."),
+        Gaps::Bare if lines[first as usize - 1..last as usize].iter().all(|line| line.trim().is_empty()) => {}
+        Gaps::Bare => out.push_str("...\n"),
+    };
     let mut out = String::new();
     let mut next = 1;
     for &(first, last) in shown {
@@ -28,12 +50,6 @@ pub fn render(text: &str, shown: &[LineRange]) -> String {
 /// Whether the line is in one of these sorted ranges.
 pub fn holds(ranges: &[LineRange], line: u32) -> bool {
     ranges.get(ranges.partition_point(|&(_, last)| last < line)).is_some_and(|&(first, _)| first <= line)
-}
-
-fn mark_gap(out: &mut String, first: u32, last: u32) {
-    if first <= last {
-        let _ = writeln!(out, "... lines {first}-{last} not shown ...");
-    }
 }
 
 /// The characters that `render` spends on a line.

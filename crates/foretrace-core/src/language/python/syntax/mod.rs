@@ -24,6 +24,7 @@ pub mod tables;
 #[cfg(test)]
 pub mod testing;
 pub mod tree;
+pub mod trimming;
 pub mod value;
 
 pub use encoding::{decode, encode_like};

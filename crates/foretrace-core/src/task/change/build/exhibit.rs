@@ -68,7 +68,9 @@ impl Exhibit {
 
         let texts =
             [0, 1].map(|side| Vec::from_iter(diffs.iter().filter_map(|(it, _)| it.files[side].as_ref()?.bare())));
-        let (names, mut files) = (NeutralNames::new([&texts[0], &texts[1]]), Vec::new());
+        let rows = diffs.iter().flat_map(|(diff, _)| &diff.rows);
+        let changed = Vec::from_iter(rows.filter(|row| row.change().is_some()).map(|row| row.text.as_str()));
+        let (names, mut files) = (NeutralNames::new([&texts[0], &texts[1]], &changed), Vec::new());
         for excerpt in &context.sides[0] {
             let known = diffs.iter().find(|(diff, _)| diff.path == excerpt.path).map(|(diff, _)| diff.files[0].clone());
             let file = known.map_or_else(|| sides[0].lab.sources.find(&excerpt.path, sides[0].edits), Ok)?;

@@ -102,6 +102,7 @@ pub fn build(material: Material, request: &Request, notify: Notify) -> Result<Su
 /// The user's workloads, or else `wanted` or more from the project, which are the same for all shards of one cache.
 fn workloads(lab: &Lab, request: &Request, wanted: usize, notify: Notify) -> Result<Vec<Workload>> {
     let files = request.options::<ChangeOptions>()?.workloads;
+    let wanted = wanted.min(request.allowance.search_limit.unwrap_or(usize::MAX));
     let mut found = match files.is_empty() {
         true => python::workloads::find_singles(
             (lab, &mut lab.host.worker()),

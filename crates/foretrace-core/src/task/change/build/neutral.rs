@@ -11,8 +11,9 @@ use crate::text::{captured, pattern};
 pub struct NeutralNames(BTreeMap<String, String>);
 
 impl NeutralNames {
-    /// For the names that only one side defines. Each side is all of its text that a prompt draws on.
-    pub fn new(sides: [&[&str]; 2]) -> Self {
+    /// For the names that only one side defines, and those that either defines and a changed line has. Each side is all
+    /// of its text that a prompt draws on.
+    pub fn new(sides: [&[&str]; 2], changed_lines: &[&str]) -> Self {
         let telling =
             pattern!(r"(?i)fast|quick|slow|optimi[sz]|speed|perf(?:ormance|_|$)|efficien|naive|cheap|expensive");
         let definitions = [
@@ -30,7 +31,9 @@ impl NeutralNames {
         });
         let is_free = |name: &String| !sides.iter().flat_map(|texts| texts.iter()).any(|text| text.contains(name));
         let fresh = (1..).map(|number| format!("name_{number}")).filter(is_free);
-        Self(first.symmetric_difference(&second).map(|name| (*name).to_owned()).zip(fresh).collect())
+        let changed = BTreeSet::from_iter(changed_lines.iter().flat_map(|line| captured(pattern!(r"(\w+)"), line)));
+        let is_kept = |name: &str| first.contains(name) && second.contains(name) && !changed.contains(name);
+        Self(first.union(&second).filter(|name| !is_kept(name)).map(|name| (*name).to_owned()).zip(fresh).collect())
     }
 
     pub fn apply(&self, text: &str) -> String {
@@ -50,7 +53,15 @@ mod tests {
     fn only_a_telling_name_that_one_side_defines_is_replaced() {
         let old = "def slow_down(name_1): pass\n";
         let new = "def slow_down(name_1):\n    self.FastTable = einsum(optimize=True)\ndef _perform(): quick_sort()\n";
-        let names = NeutralNames::new([&[old], &[new]]);
+        let names = NeutralNames::new([&[old], &[new]], &[]);
         assert_eq!(names.apply(new), new.replace("FastTable", "name_2"));
+    }
+
+    #[test]
+    fn a_change_from_one_telling_name_to_another_is_hidden_although_both_sides_define_them() {
+        let helpers = "def slow_sum(): pass\ndef fast_sum(): pass\ndef cheap(): pass\n";
+        let [old, new] = ["from helpers import slow_sum", "from helpers import fast_sum"];
+        let names = NeutralNames::new([&[helpers, old], &[helpers, new]], &[old, new]);
+        assert_eq!(names.apply(helpers), "def name_2(): pass\ndef name_1(): pass\ndef cheap(): pass\n");
     }
 }

@@ -24,7 +24,7 @@ const MOST_EDITS: usize = 4;
 const PATIENCE: (f64, f64) = (8.0, 0.6);
 
 /// An edit of the file at this path, with its chance of being drawn.
-struct Offer {
+struct WeightedEdit {
     path: String,
     edit: CostEdit,
     weight: f64,
@@ -41,13 +41,13 @@ pub fn cost(contrast: &mut Contrast, question: &Question, workload: &Workload, n
     let offers = offers(contrast, workload)?;
     let mut random = question.random(&format!("edits {number}"), &workload.name);
     let (wants_tie, aim) = ((number + 1).is_multiple_of(ONE_TIE_IN), AIMS[random.random_range(..AIMS.len())]);
-    let mut best: Option<(f64, Edits, Vec<&Offer>)> = None;
+    let mut best: Option<(f64, Edits, Vec<&WeightedEdit>)> = None;
     for _ in 0..MOST_TRIES {
-        let mut drawn = Vec::<&Offer>::new();
+        let mut drawn = Vec::<&WeightedEdit>::new();
         for _ in 0..random.random_range(1..=MOST_EDITS) {
             let offer = offers.choose_weighted(&mut random, |offer| offer.weight).ok();
             let is_free =
-                |it: &&Offer| !drawn.iter().any(|other| other.path == it.path && other.edit.overlaps(&it.edit));
+                |it: &&WeightedEdit| !drawn.iter().any(|other| other.path == it.path && other.edit.overlaps(&it.edit));
             drawn.extend(offer.filter(is_free));
         }
         let Some(edits) = edited(lab, &drawn)?.filter(|_| !drawn.is_empty()) else { continue };
@@ -66,14 +66,15 @@ pub fn cost(contrast: &mut Contrast, question: &Question, workload: &Workload, n
         return Ok(Err(("no seeded edit keeps its result and changes its time", String::new())));
     };
     drawn.sort_by_key(|offer| (&offer.path, offer.edit.line));
-    let told = drawn.iter().map(|Offer { path, edit, .. }| format!("{path}:{} {}", edit.line, edit.kind)).collect();
+    let told =
+        drawn.iter().map(|WeightedEdit { path, edit, .. }| format!("{path}:{} {}", edit.line, edit.kind)).collect();
     contrast.edits[1] = edits;
     let question = Question { meta: Meta { edits: told, ..question.meta.clone() }, ..question.clone() };
     ratios::cost(contrast, &question, workload, true)
 }
 
 /// The edits of the statements that run. Those that run often are likelier, and so are those of a rare kind.
-fn offers(contrast: &mut Contrast, workload: &Workload) -> Result<Vec<Offer>> {
+fn offers(contrast: &mut Contrast, workload: &Workload) -> Result<Vec<WeightedEdit>> {
     let mut visits = BTreeMap::<String, BTreeMap<u32, f64>>::new();
     for (place, count) in contrast.session(0, workload).visits()? {
         *visits.entry(place.path).or_default().entry(place.line).or_default() += count;
@@ -84,7 +85,7 @@ fn offers(contrast: &mut Contrast, workload: &Workload) -> Result<Vec<Offer>> {
         let Ok((text, outline)) = &file.analysed else { continue };
         offers.extend(cost_edits::candidates(text)?.into_iter().filter_map(|edit| {
             let weight = visits.get(&outline.statement_line(edit.line))?.powf(0.75);
-            Some(Offer { path: path.clone(), edit, weight })
+            Some(WeightedEdit { path: path.clone(), edit, weight })
         }));
     }
     let mut of_kind = BTreeMap::<&str, f64>::new();
@@ -94,7 +95,7 @@ fn offers(contrast: &mut Contrast, workload: &Workload) -> Result<Vec<Offer>> {
 }
 
 /// None if a file's encoding cannot hold its new text.
-fn edited(lab: &Lab, offers: &[&Offer]) -> Result<Option<Edits>> {
+fn edited(lab: &Lab, offers: &[&WeightedEdit]) -> Result<Option<Edits>> {
     let (mut by_file, mut edits) = (BTreeMap::<&str, Vec<&CostEdit>>::new(), Edits::default());
     offers.iter().for_each(|offer| by_file.entry(&offer.path).or_default().push(&offer.edit));
     for (path, own) in by_file {

@@ -32,6 +32,7 @@ use crate::record::Refusal;
 use crate::source::dataset::programs::Program;
 use crate::suite::{Exclusion, Item, Prompt, Suite, prompt_digest};
 use crate::task::fairness::UNWINNABLE;
+use crate::task::runtime::rung::LadderOptions;
 use crate::task::{Builder, CandidateResult, Candidates, ItemSet, Material, Request, Summary, order};
 use crate::worker::programs::Fault;
 
@@ -138,6 +139,7 @@ pub fn build<M: ItemMaker>(material: Material, request: &Request, notify: Notify
     if !request.kinds.is_empty() {
         return Err(usage("--kind does not apply to single programs", "Leave it out."));
     }
+    request.options::<LadderOptions>()?.refuse("single programs")?;
     if request.limit.is_some_and(|limit| limit < M::LEAST_ITEMS) {
         let (task, least) = (M::TASK, M::LEAST_ITEMS);
         let message = format!("--limit is below {least}, and {task} items come in pairs: without and with a test");

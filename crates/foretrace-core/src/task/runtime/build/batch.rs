@@ -8,9 +8,9 @@ use clap::ValueEnum;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::super::RuntimeOptions;
 use super::super::engine::{Engine, Limits, Trial, Trials};
 use super::super::kind::Kind;
+use super::super::rung::{LadderOptions, TOP_RUNG};
 use super::exploring::explore;
 use super::filter::Filter;
 use super::growing::{self, Grown};
@@ -26,14 +26,14 @@ use crate::suite::Exclusion;
 use crate::task::{BuiltItem, Request, context};
 
 /// Raised whenever a batch would give other items.
-const VERSION: u32 = 8;
+const VERSION: u32 = 9;
 /// A longer value could not be asked for. A longer call keeps only its ends and a few of its later visits.
 pub const LIMITS: Limits = Limits { most_events: 200_000, longest_value: 300, room: [8000, 4000] };
 /// A batch gives about this many questions, however few the kinds.
 const QUESTIONS: usize = 12;
 /// Runs cost more than the questions that share them, so each kind gives this many.
 const OF_A_KIND: usize = 3;
-/// What a sparing batch confirms of each rung. A limited build takes no more.
+/// What a sparing batch confirms of each rung, and one more of the two scarcest. A limited build takes no more.
 const SPARING_OF_A_RUNG: usize = 2;
 /// The project's tests fill the rungs below these as they are. A workload mostly gives estimates, which stand lower.
 const FIRST_GROWN_RUNG: u32 = 5;
@@ -59,7 +59,14 @@ pub struct BatchItems {
     pub exclusions: Vec<Exclusion>,
 }
 
-impl Batch<'_> {
+impl<'a> Batch<'a> {
+    pub fn tests(self) -> &'a [String] {
+        match self {
+            Self::Tests(tests) | Self::GrownTests(tests) => tests,
+            Self::Workload(_) => &[],
+        }
+    }
+
     /// Whether foretrace has made it, and not the user or the project.
     fn is_grown(self) -> bool {
         match self {
@@ -70,7 +77,7 @@ impl Batch<'_> {
     }
 
     /// The rungs that it is to give, of those that are wanted.
-    pub fn rungs(self, options: &RuntimeOptions) -> RangeInclusive<u32> {
+    pub fn rungs(self, options: &LadderOptions) -> RangeInclusive<u32> {
         let least = match self {
             Self::GrownTests(_) => FIRST_GROWN_RUNG,
             Self::Workload(_) if self.is_grown() => FIRST_WORKLOAD_RUNG,
@@ -84,7 +91,7 @@ impl Batch<'_> {
 #[derive(Clone, Copy)]
 pub struct Wishes<'a> {
     pub request: &'a Request,
-    pub options: &'a RuntimeOptions,
+    pub options: &'a LadderOptions,
     /// Whether batches are so plentiful that each need confirm only the first few of its questions.
     pub is_sparing: bool,
 }
@@ -207,7 +214,7 @@ fn record(
             mined.retain(|mined| {
                 let count = counts.entry((mined.work.rung(), mined.is_estimate)).or_default();
                 *count += 1;
-                *count <= SPARING_OF_A_RUNG
+                *count <= SPARING_OF_A_RUNG + usize::from(mined.work.rung() >= TOP_RUNG - 1)
             });
         }
         let mut families = Vec::new();

@@ -20,12 +20,12 @@ use crate::record::{Edits, SourceFile, file_of};
 /// Entries of an input, on the two tries.
 const TRIED_SIZES: [usize; 2] = [24, 96];
 /// The tests that get the second try, which are those that make the most work of the first.
-const MOST_RETRIED: usize = 2;
+const MOST_RETRIED: usize = 3;
 /// A test that makes less work of the first try does not look at its data. One that makes more visits has exploded.
 const LEAST_WORK: f64 = 2.0;
 const MOST_FIRST_VISITS: f64 = 2e5;
 /// What a grown test may come to: the characters of its input, which each prompt has to show, and its visits.
-const MOST_CHARACTERS: f64 = 16_000.0;
+const MOST_CHARACTERS: f64 = 24_000.0;
 const MOST_VISITS: f64 = 2e6;
 /// Seconds for a try, which may never end, and for the grown test.
 const PATIENCE_OF_A_TRY: f64 = 1.0;

@@ -27,6 +27,9 @@ use crate::task::{Builder, BuiltItem, CandidateResult, Candidates, ItemSet, Mate
 
 /// Neighbours tend to call the same functions, which questions about several tests need, and they share an import.
 const BATCH: usize = 5;
+/// A limited build first grows one batch for each so many items, and picks each grown test from up to this many.
+const ITEMS_A_CLIMB: usize = 4;
+const WIDE_BATCH: usize = 24;
 /// Intervals are over groups, so a limited build takes only some of each one's questions, to have this many.
 const WANTED_GROUPS: usize = 20;
 const USUAL_OF_A_GROUP: usize = 3;
@@ -51,18 +54,15 @@ pub fn build(material: Material, request: &Request, notify: Notify) -> Result<Su
 fn from_project(lab: &Lab, request: &Request, notify: Notify) -> Result<Summary> {
     notify(Event::Step("Listing the tests".into()));
     let mut observer = Observer::new(lab);
-    let (options, worker) = (request.options::<RuntimeOptions>()?, observer.usual_worker());
-    let mut workloads = Workload::read_all(&options.workloads, lab)?;
+    let (RuntimeOptions { ladder: options, workloads }, worker) = (request.options()?, observer.usual_worker());
+    let mut workloads = Workload::read_all(&workloads, lab)?;
     let wants_tests = workloads.is_empty() || !request.selectors.is_empty();
     let found = wants_tests.then(|| lab.discover(worker, &request.selectors)).transpose()?;
     let mut builder = Builder::new(TASK.name, &lab.host.subject.source, lab.suite, request, notify);
     builder.measured_under(&lab.conditions(worker)?);
     found.iter().for_each(|found| builder.exclude_unusable(found));
 
-    let files = found.iter().flat_map(|found| found.tests.chunk_by(|a, b| file_of(a) == file_of(b)));
-    let batches = files.flat_map(|tests| tests.chunks(tests.len().div_ceil(tests.len().div_ceil(BATCH))));
-    let batches =
-        order::spread(batches, &request.seed.to_string(), |tests| [function_of(&tests[0]).into(), tests[0].clone()]);
+    let batches = in_batches(found.as_ref().map_or(&[], |found| &found.tests), BATCH, request.seed);
     let wanted = request.limit.map_or(WANTED_GROUPS, |limit| (limit / ITEMS_A_WORKLOAD).min(WANTED_GROUPS));
     let wanted = wanted.min(request.allowance.search_limit.map_or(usize::MAX, |limit| limit / ITEMS_A_WORKLOAD));
     // The search is steered by time, so shards on several machines would not find the same workloads.
@@ -72,20 +72,28 @@ fn from_project(lab: &Lab, request: &Request, notify: Notify) -> Result<Summary>
         // They give only estimates, and each takes as long as several groups of tests.
         workloads.truncate(wanted + wanted.div_ceil(3));
     }
-    let mut all = Vec::new();
-    for turn in 0..batches.len().max(2 * workloads.len()) {
-        all.extend(batches.get(turn).map(|tests| Batch::Tests(tests)));
-        // Many tests have no input that can grow, so those are tried twice as fast, and from the other end.
-        all.extend(batches.iter().rev().skip(2 * turn).take(2).map(|tests| Batch::GrownTests(tests)));
-        all.extend(workloads.get(turn / 2).filter(|_| turn % 2 == 0).map(Batch::Workload));
-    }
-    all.retain(|batch| !batch.rungs(&options).is_empty());
-    let candidates = Candidates { all: &all, noun: "groups of tests", flag: "--test", least_items: 1 };
-    let observers = std::iter::once(observer).chain(std::iter::repeat_with(|| Observer::new(lab)));
     let most = request.limit.map(|limit| limit.min(u32::MAX as usize).div_ceil(WANTED_GROUPS).max(USUAL_OF_A_GROUP));
     // Few tests may give one kind, or the upper rungs.
     let is_narrowed = !request.kinds.is_empty() || *options.rungs().start() > 1;
     let is_sparing = !is_narrowed && request.limit.is_some_and(|limit| limit <= batches.len().min(MOST_SPARING));
+    // The cases of one function would share their grown input.
+    let mut functions = found.as_ref().map_or(Vec::new(), |found| found.tests.clone());
+    functions.dedup_by(|a, b| function_of(a) == function_of(b));
+    let climbs = request.limit.filter(|_| !is_narrowed).map_or(0, |limit| limit / ITEMS_A_CLIMB);
+    let size = if climbs > 0 { (functions.len() / climbs).clamp(BATCH, WIDE_BATCH) } else { BATCH };
+    let mut growable = in_batches(&functions, size, request.seed).into_iter().map(Batch::GrownTests);
+    // The upper rungs come first, since few tests reach them and any test fills the others.
+    let mut all = Vec::from_iter(growable.by_ref().take(climbs));
+    let climbing = BTreeSet::from_iter(all.iter().filter_map(|batch| batch.tests().first()));
+    for turn in 0..batches.len().max(2 * workloads.len()) {
+        all.extend(batches.get(turn).map(|tests| Batch::Tests(tests)));
+        all.extend(growable.by_ref().take(if climbs > 0 { 0 } else { 2 }));
+        all.extend(workloads.get(turn / 2).filter(|_| turn % 2 == 0).map(Batch::Workload));
+    }
+    all.extend(growable);
+    all.retain(|batch| !batch.rungs(&options).is_empty());
+    let candidates = Candidates { all: &all, noun: "groups of tests", flag: "--test", least_items: 1 };
+    let observers = std::iter::once(observer).chain(std::iter::repeat_with(|| Observer::new(lab)));
     // A large limit has no better choice than to take what comes.
     let most_of_a_stratum =
         request.limit.filter(|_| is_sparing && options.rung.is_none()).map(|limit| limit.div_ceil(LEAST_RUNGS));
@@ -97,8 +105,19 @@ fn from_project(lab: &Lab, request: &Request, notify: Notify) -> Result<Summary>
         let rungs = BTreeSet::from_iter(sets.iter().map(|set| set.stratum)).len();
         let thirds = if matches!(batch, Batch::GrownTests(_)) { 2 + rungs.min(3) } else { 2 };
         let most = most.map(|most| most * thirds / 3);
+        let is_climb = matches!(batch, Batch::GrownTests(tests) if climbing.contains(&tests[0]));
+        let even_share =
+            request.limit.filter(|_| is_climb).map(|limit| limit.div_ceil(options.rungs().count().max(2) - 1));
+        let most_of_a_stratum = even_share.or(most_of_a_stratum);
         Ok(CandidateResult { sets, most, most_of_a_stratum, exclusions: made.exclusions, ..CandidateResult::default() })
     })
+}
+
+/// Neighbouring tests of one file, in the order of the seed.
+fn in_batches(tests: &[String], size: usize, seed: u64) -> Vec<&[String]> {
+    let files = tests.chunk_by(|a, b| file_of(a) == file_of(b));
+    let batches = files.flat_map(|tests| tests.chunks(tests.len().div_ceil(tests.len().div_ceil(size))));
+    order::spread(batches, &seed.to_string(), |tests| [function_of(&tests[0]).into(), tests[0].clone()])
 }
 
 /// A question with its variants.

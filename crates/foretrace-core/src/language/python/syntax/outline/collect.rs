@@ -133,6 +133,13 @@ impl<'a> Collector<'a> {
         }
     }
 
+    fn block(&mut self, parts: &[impl Ranged]) {
+        if self.scope.owner.is_some() && !parts.is_empty() {
+            let lines = parts.iter().map(|part| (self.lines.number(part.start()), self.lines.number(part.end())));
+            self.outline.blocks.push(lines.collect());
+        }
+    }
+
     fn table(&mut self, stmt: &Stmt, targets: &[Expr], value: &Expr) {
         let may_act = |expr: &Expr| matches!(expr, Expr::Call(_) | Expr::Lambda(_) | Expr::Named(_));
         if let [Expr::Name(name)] = targets
@@ -165,6 +172,11 @@ impl<'a> SourceOrderVisitor<'a> for Collector<'a> {
         TraversalSignal::Traverse
     }
 
+    fn visit_body(&mut self, body: &'a [Stmt]) {
+        self.block(body);
+        source_order::walk_body(self, body);
+    }
+
     fn visit_stmt(&mut self, stmt: &'a Stmt) {
         let line = self.lines.number(stmt.start());
         match stmt {
@@ -172,6 +184,7 @@ impl<'a> SourceOrderVisitor<'a> for Collector<'a> {
             Stmt::ClassDef(def) => return self.class(stmt, def),
             Stmt::Global(global) => return self.scope.globals.extend(global.names.iter().map(|name| name.as_str())),
             Stmt::Nonlocal(_) => return,
+            Stmt::If(choice) => self.block(&choice.elif_else_clauses),
             Stmt::Expr(bare) if bare.value.is_string_literal_expr() => {
                 return self.outline.docstrings.push((line, self.lines.number(stmt.end())));
             }

@@ -57,6 +57,8 @@ pub struct Outline {
     pub(super) imports: Vec<LineRange>,
     /// The names that the module binds to plain data, each with its statement.
     pub(super) tables: Vec<(String, LineRange)>,
+    /// Inside functions: the statements of each block, and the `elif` and `else` clauses of each `if`.
+    pub(super) blocks: Vec<Vec<LineRange>>,
     methods: Vec<Method>,
     outermost: Vec<OutermostEntry>,
     /// Sorted by statement, name and line.

@@ -22,14 +22,14 @@ use crate::source::dataset::programs::Program;
 use crate::suite::Exclusion;
 use crate::task::programs::executor::{ExecutionCache, Executor};
 use crate::task::programs::shapes::{CallMeta, ProgramMeta, RunResult};
-use crate::task::runtime::rung::Difficulty;
+use crate::task::runtime::rung::{Difficulty, LadderOptions};
 use crate::task::{Builder, CandidateResult, Candidates, ItemSet, Request, Summary, order};
 use crate::worker::programs::ProgramPool;
 use crate::worker::{CallsRequest, Worker, import_timeout};
 
 pub const TEMPLATE: &str = include_str!("prompt.jinja");
 /// Raised whenever the same tests would give other calls.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// Programs are written with `ast.unparse`.
 const OLDEST_MINOR: u32 = 9;
 /// In characters, with the call.
@@ -44,6 +44,9 @@ const MOST_OF_BATCH: usize = 2000;
 /// The most items that are about one function, and the most of those that one batch may offer.
 const MOST_OF_FUNCTION: usize = 60;
 const MOST_OF_FUNCTION_IN_BATCH: usize = 30;
+/// A function has at most as many variants as `--variants` gives this many of its calls, and a batch as this many.
+const VARIED_OF_FUNCTION: usize = 6;
+const VARIED_OF_BATCH: usize = 200;
 /// The most items that run the same lines in the same order, and the most that have one result.
 const MOST_WITH_PATH: usize = 3;
 const MOST_WITH_ANSWER: usize = 3;
@@ -71,12 +74,15 @@ struct RecordedCall {
     path: String,
     /// Whether its arguments have to be worked out: neither a constant nor the result itself will do for them.
     is_open: bool,
+    /// The same function on other arguments, which were made from this call's.
+    variants: Vec<Self>,
 }
 
 /// What the work on all batches shares.
 struct CallBuild<'a> {
     lab: &'a Lab<'a>,
     request: &'a Request,
+    options: LadderOptions,
     template: Digest,
     public: PublicWords,
 }
@@ -95,7 +101,8 @@ pub fn build<M: ItemMaker>(lab: &Lab, request: &Request, notify: Notify) -> Resu
     let candidates = Candidates { all: &all, noun: "groups of tests", flag: "--test", least_items: 1 };
     let cache = ExecutionCache::new(&place, lab.suite);
     let workers = std::iter::once(first).chain(std::iter::repeat_with(|| lab.host.worker()));
-    let build = CallBuild { lab, request, template: lab.suite.put_blob(M::CALL_TEMPLATE)?, public: PublicWords::new() };
+    let (options, template) = (request.options()?, lab.suite.put_blob(M::CALL_TEMPLATE)?);
+    let build = CallBuild { lab, request, options, template, public: PublicWords::new() };
     let summary = builder.try_in_order(workers, candidates, |worker, tests| match build.record(worker, tests)? {
         Ok(recorded) => build.items::<M>(&mut cache.executor(), recorded),
         Err(cause) => Ok(CandidateResult {
@@ -145,10 +152,15 @@ impl CallBuild<'_> {
     /// Every task that is built from the same tests uses one recording. The inner error says why there is none.
     fn record(&self, worker: &mut Worker, tests: &[String]) -> Result<Result<RecordedCalls, String>> {
         let paths = BTreeSet::from_iter(tests.iter().map(|test| file_of(test)));
+        let variants = self.options.variants();
+        let wanted = self.request.limit.map_or(usize::MAX, |limit| limit.saturating_mul(8));
         let request = CallsRequest {
             paths: &Vec::from_iter(paths),
             tests,
-            most: self.request.limit.map_or(MOST_OF_BATCH, |limit| limit.saturating_mul(8).min(MOST_OF_BATCH)),
+            most: wanted.min(MOST_OF_BATCH),
+            variants,
+            most_variants_of_function: variants * VARIED_OF_FUNCTION,
+            most_variants: wanted.min(variants * VARIED_OF_BATCH),
             most_of_function: MOST_OF_FUNCTION_IN_BATCH,
             most_with_path: MOST_WITH_PATH,
             most_with_answer: MOST_WITH_ANSWER,
@@ -165,6 +177,7 @@ impl CallBuild<'_> {
         let secrets = Secrets::of(self.lab, &reads, &self.public);
         let telling = calls.extract_if(.., |call| secrets.may_be_in(call));
         refused.extend(telling.map(|call| (call.function, secrets::SECRET.to_owned())));
+        calls.iter_mut().for_each(|call| call.variants.retain(|variant| !secrets.may_be_in(variant)));
         RecordedCalls { calls, refused, reads: Vec::new() }
     }
 
@@ -172,22 +185,29 @@ impl CallBuild<'_> {
         let exclusions =
             recorded.refused.iter().map(|(name, reason)| Exclusion::of(name, (reason.as_str(), String::new())));
         let mut result = CandidateResult { exclusions: exclusions.collect(), ..CandidateResult::default() };
-        let calls = recorded.calls.iter().filter(|call| call.is_open || !M::ASKS_FOR_INPUT);
+        let calls = recorded
+            .calls
+            .iter()
+            .flat_map(|call| [(call, false)].into_iter().chain(call.variants.iter().map(|variant| (variant, true))));
+        let calls = calls.filter(|(call, _)| call.is_open || !M::ASKS_FOR_INPUT);
         // Every function comes once before any comes again.
-        let calls = order::spread(calls, &self.request.seed.to_string(), |call| {
+        let calls = order::spread(calls, &self.request.seed.to_string(), |(call, _)| {
             [call.function.clone(), call.outcome.text().to_owned()]
         });
         // A few more than the limit, since the caps may turn some away.
         let most = self.request.limit.map_or(usize::MAX, |limit| limit.saturating_add(limit / 4 + 3));
-        let mut metas = HashMap::new();
-        for call in calls {
-            if result.sets.len() >= most {
-                break;
+        let (mut metas, mut rest) = (HashMap::new(), &calls[..]);
+        while !rest.is_empty() && result.sets.len() < most {
+            let next;
+            (next, rest) = rest.split_at(rest.len().min(most - result.sets.len()));
+            let made = executor.for_each_call(next, |executor, &call| self.item::<M>(executor, call, &mut metas))?;
+            for (CandidateResult { sets, exclusions, .. }, &(call, is_variant)) in made.into_iter().zip(next) {
+                let of_function =
+                    if is_variant { self.options.variants() * VARIED_OF_FUNCTION } else { MOST_OF_FUNCTION };
+                result.sets.extend(sets.into_iter().map(|set| capped(set, call, (is_variant, of_function))));
+                let named = |exclusion| Exclusion { name: call.function.clone(), ..exclusion };
+                result.exclusions.extend(exclusions.into_iter().filter(|_| !is_variant).map(named));
             }
-            let CandidateResult { sets, exclusions, .. } = self.item::<M>(executor, call, &mut metas)?;
-            result.sets.extend(sets.into_iter().map(|set| capped(set, call)));
-            let named = |exclusion| Exclusion { name: call.function.clone(), ..exclusion };
-            result.exclusions.extend(exclusions.into_iter().map(named));
         }
         Ok(result)
     }
@@ -196,13 +216,16 @@ impl CallBuild<'_> {
     fn item<'c, M: ItemMaker>(
         &self,
         executor: &mut Executor,
-        call: &'c RecordedCall,
+        (call, is_variant): (&'c RecordedCall, bool),
         metas: &mut HashMap<&'c str, ProgramMeta>,
     ) -> Result<CandidateResult> {
         let (example, work) = match proof::prove(executor, call)? {
             Ok(proved) => proved,
             Err(refusal) => return Ok(Exclusion::of(&call.function, refusal).into()),
         };
+        if !self.options.rungs().contains(&work.rung()) {
+            return Ok(CandidateResult::default());
+        }
         let (subject, python) = (self.lab.host.subject, &executor.cache.place.environment.version);
         let program = Program {
             id: format!("call-{}", &Digest::of_parts([minor(python), &call.code, &call.call]).as_str()[..16]),
@@ -217,6 +240,7 @@ impl CallBuild<'_> {
             rung: work.rung(),
             difficulty: Difficulty::of_rung(work.rung()),
             work,
+            varied: is_variant,
         };
         let measured = metas.entry(&call.code).or_insert_with(|| super::meta(&program, python)).clone();
         let (id, name) = (program.id.clone(), program.name.clone());
@@ -235,10 +259,11 @@ impl CallBuild<'_> {
 }
 
 /// The driver keeps to these caps within a batch, and the selector over all of them.
-fn capped(set: ItemSet, RecordedCall { function, code, call, outcome, path, .. }: &RecordedCall) -> ItemSet {
+fn capped(set: ItemSet, recorded: &RecordedCall, (is_variant, of_function): (bool, usize)) -> ItemSet {
+    let RecordedCall { function, code, call, outcome, path, .. } = recorded;
     let caps = [
         (["program", code, call], 1),
-        (["function", function, ""], MOST_OF_FUNCTION),
+        (["function", function, if is_variant { "variants" } else { "" }], of_function),
         (["path", function, path], MOST_WITH_PATH),
         (["result of", function, outcome.text()], 1),
         (["result", outcome.text(), ""], MOST_WITH_ANSWER),

@@ -170,6 +170,29 @@ def other(name):
 }
 
 #[test]
+fn a_test_may_read_the_projects_own_version_and_the_systems_media_types() {
+    let desk = Desk::new();
+    let shop = "import importlib.metadata, mimetypes
+def banner(name):
+    return importlib.metadata.version('shop') + ' ' + mimetypes.guess_type(name)[0]
+";
+    desk.write(&[
+        ("p/shop.py", shop),
+        ("p/shop.egg-info/PKG-INFO", "Metadata-Version: 2.1\nName: shop\nVersion: 3.7\n\nName: not this one\n"),
+        ("p/.gitignore", "*.egg-info\n"),
+        (
+            "p/test_shop.py",
+            "import unittest, shop\nclass T(unittest.TestCase):\n    def test(self): shop.banner('a.html')\n",
+        ),
+    ]);
+    let items = build(&desk, "p", "suite", &["--kind", "returns"]);
+    assert_eq!(answers(&items), json!(["'3.7 text/html'"]));
+    let text = prompt(&items[0]);
+    assert!(text.contains("installed packages: shop 3.7.") && !text.contains("not this one"), "{text}");
+    assert_eq!(text.contains("table of media types"), std::path::Path::new("/etc/mime.types").exists());
+}
+
+#[test]
 fn a_listed_folder_is_shown_and_a_database_of_the_project_gives_no_item() {
     let desk = Desk::new();
     let helpers = "import glob, os, pathlib, shutil, sqlite3, tempfile, unittest, shop

@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::context::{Imported, Methods, Shown};
 use crate::language::python::syntax::MODULE;
 use crate::record::{Place, Refusal, file_of, is_test_support};
+use crate::text::pattern;
 use crate::worker::FileRead;
 
 const READS_DATA: &str = "reads a data file that its prompt cannot show";
@@ -15,6 +16,8 @@ const READS_DATA: &str = "reads a data file that its prompt cannot show";
 const MOST_BYTES: u64 = 24_000;
 /// Of the files that are only named.
 const MOST_NAMED: usize = 20;
+/// The start of the paths of public tables that the standard library takes from the system. A prompt only names them.
+const SYSTEM_TABLES: [(&str, &str); 2] = [("/usr/share/zoneinfo/", "time zones"), ("/etc/mime.types", "media types")];
 
 /// By their paths. That of a folder which was listed ends in a slash.
 pub type DataFiles = BTreeSet<String>;
@@ -103,6 +106,13 @@ fn content(sides: &[Shown], path: &str, room: u64) -> Result<String, String> {
     texts.first().filter(|_| texts.len() == 1).cloned().ok_or("it is left out".into())
 }
 
+/// As in `shop 1.2`, from a file of the metadata that installing the project has made. Code reads that for its version.
+fn name_and_version(side: &Shown, path: &str) -> Option<String> {
+    let text = std::fs::read_to_string(side.lab.host.subject.tree.root.join(path)).ok()?;
+    let field = |name| text.lines().take_while(|line| !line.is_empty()).find_map(|line| line.strip_prefix(name));
+    Some(format!("{} {}", field("Name: ")?, field("Version: ")?))
+}
+
 /// The part of a prompt that shows these files, and the versions of the packages that gave these modules.
 pub fn describe(
     sides: &[Shown],
@@ -111,7 +121,16 @@ pub fn describe(
     need: Imported,
 ) -> Result<String, Refusal> {
     let (mut text, mut room, mut named) = (String::new(), MOST_BYTES, 0);
+    let (mut tables, mut used) = (BTreeSet::new(), BTreeSet::new());
     for path in data {
+        if let Some((_, table)) = SYSTEM_TABLES.iter().find(|(start, _)| path.starts_with(start)) {
+            tables.insert(*table);
+            continue;
+        }
+        if pattern!(r"^(?:[^/]+/)*[^/]+\.(?:egg|dist)-info/").is_match(path) {
+            used.extend(sides.iter().filter_map(|side| name_and_version(side, path)));
+            continue;
+        }
         match content(sides, path, room) {
             Ok(names) if path.ends_with('/') => {
                 room -= names.len() as u64;
@@ -140,7 +159,14 @@ pub fn describe(
         );
     }
     let packages = sides.iter().flat_map(|side| &side.lines.inputs.packages);
-    let used: BTreeSet<&str> = packages.filter(|(module, _)| modules.contains(*module)).map(|(_, it)| &**it).collect();
+    used.extend(packages.filter(|(module, _)| modules.contains(*module)).map(|(_, package)| package.clone()));
+    if !tables.is_empty() {
+        let _ = write!(
+            text,
+            "The code reads the system's usual table of {}.\n\n",
+            Vec::from_iter(tables).join(", and that of ")
+        );
+    }
     if !used.is_empty() {
         let _ = write!(text, "The code uses these installed packages: {}.\n\n", Vec::from_iter(used).join(", "));
     }

@@ -152,7 +152,7 @@ impl<'a> Selector<'a> {
         for set in sets {
             let (before, set) = (self.items(), (set, measured_on.clone()));
             if set.0.members.iter().all(|member| member.hottest_line.is_none() && member.classes.is_empty()) {
-                self.add_lot(set);
+                self.add_set(set);
             } else if let Some(refused) = self.variety.hold(set) {
                 self.exclude_as_alike(refused);
             }
@@ -171,7 +171,7 @@ impl<'a> Selector<'a> {
             && let Some(set) = self.strata.most_needed(&mut sets, most_of_a_stratum)
         {
             let (before, stratum) = (self.items(), set.0.stratum);
-            self.add_lot(set);
+            self.add_set(set);
             if self.items() > before {
                 self.strata.count(stratum);
                 most -= 1;
@@ -196,10 +196,10 @@ impl<'a> Selector<'a> {
     fn release(&mut self) {
         let of_kind = self.plan.reserve.as_ref().map(|reserve| (reserve.kind.as_str(), self.reserve_left(|all| all)));
         let room = Capacity { items: self.items(), free: self.room(), of_kind, classed: self.classed };
-        self.variety.release(&room).into_iter().for_each(|set| self.add_lot(set));
+        self.variety.release(&room).into_iter().for_each(|set| self.add_set(set));
     }
 
-    fn add_lot(&mut self, (set, measured_on): Waiting) {
+    fn add_set(&mut self, (set, measured_on): Waiting) {
         let kind = self.plan.reserve.as_ref().map(|reserve| &reserve.kind);
         let count = match set.members.first().filter(|member| Some(&member.item.kind) == kind) {
             // Shards find these candidates each for itself, so two may offer the same item.

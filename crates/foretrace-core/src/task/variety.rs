@@ -1,4 +1,4 @@
-//! Keeps a suite varied. Lots that are too like the items so far wait until the suite has grown, or has nothing better.
+//! Keeps a suite varied. Sets that are too like the items so far wait until the suite has grown, or has nothing better.
 //!
 //! The choice goes by what was measured of the items themselves, and never by how a baseline does on them.
 
@@ -9,7 +9,7 @@ use crate::suite::MeasuredOn;
 
 /// A line is the hottest in at most one of this many items, but for the first set that has it.
 const ITEMS_PER_HOTTEST_LINE: usize = 4;
-/// Lots wait in memory, so the newest is given up beyond this many.
+/// Sets wait in memory, so the newest is given up beyond this many.
 const MOST_WAITING: usize = 200;
 
 pub type Waiting = (ItemSet, Option<MeasuredOn>);

@@ -11,9 +11,12 @@ use super::member::{self, BuiltItem, RecordedSide, flaky};
 use super::order;
 use crate::digest::seeded;
 use crate::language::python::syntax::mutation::{self, Mutation};
-use crate::record::{Edits, Lab, Outcome, Place, Refusal, Session, Side, file_of, function_of, is_test_support};
+use crate::record::{
+    Edits, Lab, Outcome, Place, Refusal, Session, Side, file_of, function_of, is_test_support, or_refuse,
+};
 use crate::suite::{Exclusion, Machine};
 use crate::task::Request;
+use crate::task::context::{Imported, Shown, excerpts};
 use crate::worker::Worker;
 
 const MOST_MUTANTS: usize = 16;
@@ -71,6 +74,9 @@ impl<'a> MutantMaker<'a> {
         if mutations.is_empty() {
             return Ok(Err(("runs no code that can be mutated", String::new())));
         }
+        // A prompt costs far less than a measurement, and a mutant's can only need more.
+        let shown = [Shown { lab: self.lab, edits: &edits, lines: &lines }];
+        or_refuse!(excerpts(self.request, test, &shown, &Methods::new(), Imported::Needed)?);
         let truth = session.measure(0)?.labels;
         if let Some(refusal) = flaky(&truth) {
             return Ok(Err(refusal));

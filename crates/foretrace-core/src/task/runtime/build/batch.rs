@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::super::engine::{Engine, Limits, Trial, Trials};
 use super::super::kind::Kind;
-use super::super::rung::{LadderOptions, TOP_RUNG};
+use super::super::rung::LadderOptions;
 use super::exploring::explore;
 use super::filter::Filter;
 use super::growing::{self, Grown};
@@ -33,7 +33,7 @@ pub const LIMITS: Limits = Limits { most_events: 200_000, longest_value: 300, ro
 const QUESTIONS: usize = 12;
 /// Runs cost more than the questions that share them, so each kind gives this many.
 const OF_A_KIND: usize = 3;
-/// What a sparing batch confirms of each rung, and one more of the two scarcest. A limited build takes no more.
+/// What a sparing batch confirms of each rung, and half of what it does of the scarce upper ones. A limited build takes no more.
 const SPARING_OF_A_RUNG: usize = 2;
 /// The project's tests fill the rungs below these as they are. A workload mostly gives estimates, which stand lower.
 const FIRST_GROWN_RUNG: u32 = 5;
@@ -214,7 +214,7 @@ fn record(
             mined.retain(|mined| {
                 let count = counts.entry((mined.work.rung(), mined.is_estimate)).or_default();
                 *count += 1;
-                *count <= SPARING_OF_A_RUNG + usize::from(mined.work.rung() >= TOP_RUNG - 1)
+                *count <= SPARING_OF_A_RUNG * if mined.work.rung() >= FIRST_GROWN_RUNG { 2 } else { 1 }
             });
         }
         let mut families = Vec::new();

@@ -101,8 +101,11 @@ class T(unittest.TestCase):
 fn a_prompt_shows_the_function_that_fills_a_table_as_its_package_is_imported() {
     let desk = Desk::new();
     let rates = "RATES = {}
+class Prices:
+    def __getattr__(self, name):
+        return 1391 * len(name)
 def fill():
-    RATES['tea'] = 4173
+    RATES['tea'] = Prices().tea
 def price(count):
     return count * RATES['tea']
 ";
@@ -117,7 +120,7 @@ def price(count):
     let items = build(&desk, "p", "suite", &["--kind", "returns"]);
     assert_eq!(answers(&items), json!(["12519"]));
     let prompt = prompt(&items[0]);
-    assert!(prompt.contains("= 4173") && prompt.contains("_rates.fill()"), "{prompt}");
+    assert!(["= Prices().tea", "1391 * len"].iter().all(|it| prompt.contains(it)) && prompt.contains("_rates.fill()"), "{prompt}");
     assert!(prompt.matches("return count + ").count() < 3000);
 }
 

@@ -13,6 +13,8 @@ use crate::record::{Place, SCRIPT_PATH, SourceFile};
 
 /// `from .a import a` makes a name longer each time that it is followed.
 const LONGEST_NAME: usize = 8;
+/// What runs when a name is called: a function, or a class's methods that make an object and give it its attributes.
+const CALLED_WITH: [&str; 6] = ["", ".__new__", ".__init__", ".__set_name__", ".__getattr__", ".__setattr__"];
 
 #[derive(Default)]
 pub struct Origins {
@@ -140,7 +142,7 @@ impl<'a> Search<'a> {
             self.changeable.insert((path, file.package().to_owned()));
         }
         // What the test itself calls is in its recording.
-        for ending in ["", ".__new__", ".__init__"].iter().filter(|_| is_at_import && read.is_called) {
+        for ending in CALLED_WITH.iter().filter(|_| is_at_import && read.is_called) {
             if let Some((method, body)) = reads.bodies.get_key_value(&format!("{}{ending}", read.path)) {
                 self.found.read.entry(path.to_owned()).or_default().insert(method.clone());
                 body.iter().for_each(|inner| self.push((path, inner.clone(), true)));

@@ -84,12 +84,12 @@ def instructions(code: CodeType) -> dict[int, dis.Instruction]:
 
 @functools.cache
 def declarations(function: Any) -> dict[Any, list[int]]:
-    """`global` and `nonlocal` give no event, so their lines go with the statement after them."""
+    """`global`, `nonlocal` and an annotation without a value give no event, so their lines go with the statement after them."""
     found, waiting = {}, []
     for node in statements(function):
-        if isinstance(node, (ast.Global, ast.Nonlocal)):
+        if isinstance(node, (ast.Global, ast.Nonlocal)) or getattr(node, "simple", 0) and not node.value:
             waiting.append(node.lineno)
-        else:
+        elif not isinstance(node, SILENT):
             found[node], waiting = waiting, []
     return found
 
@@ -197,12 +197,14 @@ class Tracer:
         self.call.line = first_line(node)
         is_exit = isinstance(node, (ast.With, ast.AsyncWith)) and holds(node.body, before)
         if not isinstance(node, SILENT) and not is_exit:
+            is_again = isinstance(node, LOOPS) and holds(node.body, before)
+            declared = [] if is_again else declarations(self.function).get(node, [])
             for watcher in self.recorder.watchers(frame):
-                watcher.events += [("inner", self.call.name, at) for at in declarations(self.function).get(node, [])]
+                watcher.events += [("inner", self.call.name, at) for at in declared]
                 watcher.events.append(("inner", self.call.name, self.call.line))
             # Of several calls of one function on the stack, only one counts the visit.
             for call in {c.key: c for c in [self.call, *self.recorder.watchers(frame)] if c.is_watched}.values():
-                call.events += [("within",)] * (1 + len(declarations(self.function).get(node, [])))
+                call.events += [("within",)] * (1 + len(declared))
             if self.call.is_watched:
                 note(("visit", self.call.line, self.read(frame, self.call.line)))
 

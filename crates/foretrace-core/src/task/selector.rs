@@ -304,10 +304,11 @@ impl<'a> Selector<'a> {
         }
         let (items, unstable, crowded) = (self.summary.items, self.unstable, self.crowded);
         let BuildPlan { candidates, tries, noun, flag, limit, .. } = self.plan.clone();
-        self.summary.is_full = self.is_full();
+        // Room for less than a group is no sign that the candidates have run out.
+        self.summary.is_full = self.is_full() || items > 0 && self.room() < self.plan.least_items;
         if self.summary.is_cut {
             self.warn(format!("the time budget ran out at {items} items; repeating the command goes on from there"));
-        } else if self.build.shard.is_none() && !self.is_full() {
+        } else if self.build.shard.is_none() && !self.summary.is_full {
             // A shard is not meant to reach the limit.
             if tries < candidates {
                 self.warn(format!("stopped after {tries} {noun}, which gave only {items} items; {flag} names others"));

@@ -1,0 +1,3 @@
+module foretrace
+
+go 1.19

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::output;
 use foretrace_core::error::{Problem, failure};
+use foretrace_core::language::go::installation::Installation;
 use foretrace_core::language::python::environment::tools::{self, Program, Python, SUPPORTED_MINORS};
 use foretrace_exec::sandbox::Sandbox;
 
@@ -65,13 +66,13 @@ impl Check {
 
 pub fn run(args: Args) -> Result<()> {
     let pythons = tools::pythons();
-    let checks = [python(&pythons), installer(&pythons), git(), isolation(), docker(), cache()];
+    let checks = [python(&pythons), installer(&pythons), go(), git(), isolation(), docker(), cache()];
     match args.json {
         true => output::json(&serde_json::json!({"checks": checks, "interpreters": serde_json::to_value(&pythons)?}))?,
         false => output::text(Vec::from_iter(checks.iter().map(Check::text)).join("\n"))?,
     }
-    let [python, _, _, isolation, docker, cache] = checks.map(|check| check.status != Status::Missing);
-    if cache && ((python && isolation) || docker) {
+    let [python, _, go, _, isolation, docker, cache] = checks.map(|check| check.status != Status::Missing);
+    if cache && (((python || go) && isolation) || docker) {
         return Ok(());
     }
     Err(failure("no test can be run on this machine", "Follow the hints of the checks that are `missing`."))
@@ -124,6 +125,13 @@ fn installer(pythons: &[Python]) -> Check {
         );
     }
     Check::new("installer", found, advice)
+}
+
+fn go() -> Check {
+    match Installation::on_path() {
+        Ok(go) => Check::new("go", vec![format!("{}, {}", go.version, go.program().display())], Vec::new()),
+        Err(error) => Check::failed("go", &error),
+    }
 }
 
 fn git() -> Check {

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::{output, progress};
 use foretrace_core::error::{failure, usage};
 use foretrace_core::event::{Event, Notify};
+use foretrace_core::language::{Purpose, WorkloadSearch};
 use foretrace_core::pipeline::{Given, SourceConfig};
 use foretrace_core::record::{Edits, Fixes, Lab, Labels, Measurement, MeasuringCost, Session, Side, Sides, Workload};
 use foretrace_core::report;
@@ -17,7 +18,7 @@ use foretrace_core::task::Material;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A test's id, or a file, class or folder of tests. May be repeated. An instance needs none: it has its FAIL_TO_PASS tests
+    /// A test's id, a Go test's or benchmark's name, or a file, class or folder of tests. May be repeated. An instance needs none: it has its FAIL_TO_PASS tests
     #[arg(long = "test", value_name = "SELECTOR")]
     tests: Vec<String>,
     /// A Python file in which each top-level function workload() or workload_NAME() is a workload. May be repeated
@@ -82,20 +83,25 @@ pub fn run(mut args: Args) -> Result<()> {
 
 impl Args {
     fn measure_project(&self, lab: &Lab, notify: Notify) -> Result<()> {
-        let workloads = Workload::read_all(&self.workloads, lab)?;
+        let mut workloads = Workload::read_all(&self.workloads, lab)?;
+        let (benchmarks, tests) = lab.benchmarks_and_tests(&self.tests);
         let (mut worker, unchanged) = (lab.host.worker(), Edits::default());
         lab.gaps().into_iter().for_each(|gap| notify(Event::Warning(gap)));
+        if !benchmarks.is_empty() {
+            let search = WorkloadSearch { selectors: &benchmarks, wanted: 0, seed: 0, purpose: Purpose::Profile };
+            workloads.extend(lab.language().workloads(lab, &mut worker, search, notify)?);
+        }
         for (done, workload) in (0..).zip(&workloads) {
             notify(Event::Progress { label: "Measuring workloads".into(), done, total: workloads.len() as u64 });
             let workload = lab.with_early_imports(&mut worker, workload, lab.host.options.timeout)?;
             let mut session = Session::new(lab, &mut worker, &workload, &unchanged);
             self.print(&session.measure(0)?, &session.first_run()?.ending.message, None)?;
         }
-        if self.tests.is_empty() {
+        if tests.is_empty() {
             return Ok(());
         }
         notify(Event::Step("Listing the tests".into()));
-        let found = lab.discover(&mut worker, &self.tests)?;
+        let found = lab.discover(&mut worker, &tests)?;
         for (name, ending) in &found.unimportable {
             let measurement = Measurement { labels: Labels::ended(name, ending), cost: MeasuringCost::default() };
             self.print(&measurement, &ending.message, None)?;
@@ -166,7 +172,8 @@ impl Args {
         progress::suspend(|| match self.json {
             true => output::json(&Line { labels, message, cost, origin }),
             false => output::text(
-                origin.map(heading).unwrap_or_default() + &report::labels::render(labels, message, self.top),
+                origin.map(heading).unwrap_or_default()
+                    + &report::labels::render(labels, message, cost.iterations, self.top),
             ),
         })
     }

@@ -7,14 +7,14 @@ use anyhow::Result;
 use super::{output, progress};
 use foretrace_core::error::failure;
 use foretrace_core::event::{Event, Notify};
-use foretrace_core::language::python::workloads::find_singles;
+use foretrace_core::language::{Purpose, WorkloadSearch};
 use foretrace_core::record::{Contrast, Lab, Workload};
 use foretrace_core::report::ratios::Compared;
 
 /// How many workloads are looked for if the user gives none.
 const USUAL_WORKLOADS: usize = 10;
 
-/// Without `files`, the workloads are grown from the first side's `tests`, or from all of them.
+/// Without `files`, the workloads are found from the first side's `tests`, or from all of them.
 pub fn run(
     labs: [&Lab; 2],
     (files, tests): (&[PathBuf], &[String]),
@@ -23,12 +23,14 @@ pub fn run(
 ) -> Result<()> {
     let (mut contrast, mut compared) = (Contrast::new(labs), 0);
     labs[0].gaps().into_iter().for_each(|gap| notify(Event::Warning(gap)));
-    let [first, second] = labs.map(|lab| &lab.host.subject.environment.version);
+    let [first, second] = labs.map(|lab| lab.host.subject.environment.version());
     if first != second {
-        notify(Event::Warning(format!("the first side runs on Python {first}, and the second on Python {second}")));
+        let title = labs[0].language().facts().title;
+        notify(Event::Warning(format!("the first side runs on {title} {first}, and the second on {title} {second}")));
     }
+    let search = WorkloadSearch { selectors: tests, wanted: USUAL_WORKLOADS, seed: 0, purpose: Purpose::Compare };
     let workloads = match files {
-        [] => find_singles((labs[0], contrast.worker(0)), tests, USUAL_WORKLOADS, 0, notify)?,
+        [] => labs[0].language().workloads(labs[0], contrast.worker(0), search, notify)?,
         _ => Workload::read_all(files, labs[0])?,
     };
     for (done, workload) in (0..).zip(&workloads) {

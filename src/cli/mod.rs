@@ -30,7 +30,7 @@ use anyhow::Result;
 
 pub use progress::say;
 
-/// Measures how well language models predict what Python code does when it runs
+/// Measures how well language models predict what Python or Go code does when it runs
 #[derive(clap::Parser)]
 #[command(version, max_term_width = 110)]
 pub struct Command {

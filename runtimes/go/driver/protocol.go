@@ -70,7 +70,7 @@ type runReply struct {
 type inputs struct {
 	Files    []fileRead        `json:"files"`
 	Packages map[string]string `json:"packages"`
-	Built    []string          `json:"built"`
+	Built    map[string]string `json:"built"`
 }
 
 type fileRead struct {

@@ -171,9 +171,10 @@ func (d *driver) charge(samples []sample, column int) (byPlace map[place]int64, 
 }
 
 func (d *driver) inputsOf(tested *listedPackage, opened []string) *inputs {
-	found := &inputs{Files: []fileRead{}, Packages: map[string]string{}, Built: []string{}}
+	found := &inputs{Files: []fileRead{}, Packages: map[string]string{}, Built: map[string]string{}}
 	for _, path := range d.built(tested) {
-		found.Built = append(found.Built, d.Sources[d.indices[path]])
+		source := d.Sources[d.indices[path]]
+		found.Built[source] = filepath.Join(tested.Module.Path, filepath.Dir(source))
 	}
 	for _, linked := range d.packages.linked(tested) {
 		if linked.Module != nil && !linked.isOwn() {

@@ -88,7 +88,7 @@ const COMMON_COLUMNS: &str = "\
 | `id`, `task`, `kind` | The question, its family, and its kind in that family |
 | `group` | Rows of one group are not independent |
 | `split` | `train` or `test`, or `all` if there is no split |
-| `origin` | Where the code came from, and the versions of Python and foretrace that ran it |
+| `origin` | Where the code came from, and the versions of the language (as `python`) and of foretrace that ran it |
 | `license` | The licence that the code's project declares, or null |
 | `rung` | The order of magnitude of the irregular work that the answer depends on, or null |
 ";

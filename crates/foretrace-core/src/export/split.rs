@@ -7,6 +7,7 @@ use rand::Rng;
 
 use super::ExportedItem;
 use crate::digest::{Digest, seeded};
+use crate::language;
 use crate::language::python::syntax::program::likeness;
 use crate::record::{file_of, function_of};
 use crate::suite::{Item, Suite};
@@ -133,7 +134,7 @@ fn code(
     for test in meta.tests.iter().copied().chain(meta.test) {
         let Some(file) = item.prompt.files.iter().find(|file| file.path == file_of(test)) else { continue };
         if !files.contains_key(&file.blob) {
-            files.insert(file.blob.clone(), likeness::of_functions(&suite.blob(&file.blob)?));
+            files.insert(file.blob.clone(), language::of_path(&file.path).likenesses(&suite.blob(&file.blob)?));
         }
         let name = function_of(test).split_once("::").map_or(test, |(_, name)| name);
         // A test that its class inherits is known by its id.

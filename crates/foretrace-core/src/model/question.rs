@@ -8,6 +8,7 @@ use super::tools::{self, FileTree};
 use super::{Backend, Model};
 use crate::digest::Digest;
 use crate::error::usage;
+use crate::language;
 use crate::suite::{Item, Message, Prompt, Suite};
 use crate::task::{self, twins::Perturbation};
 
@@ -56,6 +57,8 @@ impl PosedItem {
         if model.access == Access::Prompt {
             return Ok(Self { messages: suite.messages(&item.prompt)?, schema, tree: FileTree::new() });
         }
+        let facts = language::of_item(item).facts();
+        facts.require(&format!("--access {}", model.access.name()))?;
         let sees_tree = model.access.sees_tree();
         let Some(without_code) = prompting()?.without_code.filter(|_| !sees_tree || item.prompt.tree.is_some()) else {
             let message = format!("the item {} has no tree of files for --access {}", item.id, model.access.name());
@@ -64,7 +67,7 @@ impl PosedItem {
         let mut messages = suite.messages(&without_code(&item.prompt))?;
         // Some chat templates have no place for a system message.
         if let Some(first) = messages.iter_mut().find(|message| message.role == "user") {
-            first.content = format!("{}\n{}", preface(model)?, first.content);
+            first.content = format!("{}\n{}", preface(model, facts.title)?, first.content);
         }
         let mut tree = if sees_tree { suite.tree(&item.prompt)? } else { FileTree::new() };
         // A suite may have come from someone else.
@@ -87,10 +90,11 @@ impl PosedItem {
     }
 }
 
-fn preface(model: &Model) -> Result<String> {
+fn preface(model: &Model, language: &str) -> Result<String> {
     let mut jinja = minijinja::Environment::new();
     jinja.set_trim_blocks(true);
     let is_command = matches!(model.backend, Backend::Command(_));
-    let values = minijinja::context! { access => model.access.name(), max_turns => model.max_turns, is_command };
+    let values =
+        minijinja::context! { access => model.access.name(), max_turns => model.max_turns, is_command, language };
     jinja.render_str(include_str!("access.jinja"), values).context("cannot render a prompt")
 }

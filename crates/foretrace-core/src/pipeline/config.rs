@@ -12,6 +12,7 @@ use super::flags::Flags;
 use super::{SourceConfig, refuse};
 use crate::error::usage;
 use crate::event::{Event, Notify};
+use crate::language::Language;
 use crate::task::options::{Published, SourceKind, TaskOptions};
 use crate::task::twins::Perturbation;
 use crate::task::{Allowance, Preset, Request, TASKS, Task};
@@ -150,6 +151,16 @@ impl BuildConfig {
             |task: &Task| task.accepts.kind_of_options.is_none_or(|kind| self.kinds.iter().any(|it| it == kind));
         let check = |long: &str| require(&format!("--{long}"), &|task| task.has_flag(long) && has_kind(task));
         self.task_options.0.iter().try_for_each(|(long, _)| check(long))
+    }
+
+    /// Refuses the tasks and the options that the source's language lacks.
+    pub(super) fn check_language(&self, language: &dyn Language, tasks: &[&Task]) -> Result<()> {
+        let facts = language.facts();
+        tasks.iter().try_for_each(|task| facts.require_task(task.name))?;
+        let kinds = self.kinds.iter().map(|kind| format!("--kind {kind}"));
+        let flags = self.task_options.0.iter().map(|(long, _)| format!("--{long}"));
+        let twins = self.perturbations.first().map(|_| "--perturb".to_owned());
+        kinds.chain(flags).chain(twins).try_for_each(|given| facts.require(&given))
     }
 
     pub(super) fn check_published(&self, task: &Task, benchmark: &Published) -> Result<()> {

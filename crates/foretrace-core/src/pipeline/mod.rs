@@ -28,8 +28,7 @@ use merging::Merger;
 use crate::digest::{Digest, Key};
 use crate::error::{failure, usage};
 use crate::event::Notify;
-use crate::language::python::advice;
-use crate::record::MISSING_PIECES;
+use crate::language::{self, Language};
 use crate::source::dataset::{self, Dataset, Filter, Recipes};
 use crate::suite::{Build, Suite};
 use crate::task::options::{Published, SourceKind};
@@ -39,6 +38,7 @@ use crate::task::{Material, Request, Shard, Summary, TASKS, Task};
 pub struct Pipeline {
     source: String,
     input: Input,
+    language: &'static dyn Language,
     tasks: Vec<&'static Task>,
     request: Request,
 }
@@ -60,19 +60,22 @@ impl Pipeline {
         if let Some((task, benchmark)) = published.find(|(_, benchmark)| (benchmark.is_checkout)(&source)) {
             config.check_published(task, benchmark)?;
             let input = Input::Published(benchmark, config.source.bugs.filter());
-            return Ok(Self { source, input, tasks: vec![task], request });
+            return Ok(Self { source, input, language: language::USUAL, tasks: vec![task], request });
         }
         // An environment takes long to build, so all that can be refused is refused before.
         let programs = config.source.read_programs(notify)?;
         let kind = if programs.is_some() { SourceKind::Programs } else { config.kind_of_code() };
         let tasks = config.tasks_for(kind)?;
+        let language = config.source.language(programs.is_some(), notify)?;
+        config.check_language(language, &tasks)?;
         if !tasks.iter().any(|task| task.scoring.is_timed) && config.jobs.is_none() && config.source.ports.is_empty() {
             // Nothing is timed, so no job disturbs another.
             request.jobs = config::processors();
         }
         Ok(Self {
             source,
-            input: Input::Code(config.source.open_with(programs, config.asks_of_commits(), notify)?),
+            input: Input::Code(config.source.open_with(programs, language, config.asks_of_commits(), notify)?),
+            language,
             tasks,
             request,
         })
@@ -156,19 +159,18 @@ impl Pipeline {
             return Ok(());
         }
         let is_programs = matches!(self.input, Input::Code(OpenSource::Programs(_)));
-        let hint = match is_programs || matches!(self.input, Input::Published(..)) || dataset::is_dataset(&self.source)
-        {
-            true => "`foretrace export SUITE --format exclusions` gives each reason in full.",
-            false => MISSING_PIECES,
-        };
         let noun = if is_programs { "program" } else { "test" };
         let empty = summaries.iter().filter(|(_, summary)| summary.items == 0);
         let mut reasons = Vec::from_iter(empty.flat_map(|(_, summary)| summary.excluded.values()));
         reasons.sort_by_key(|(count, _)| Reverse(*count));
         let commonest = reasons.first().map(|(_, it)| format!("; the commonest reason is: {}", it.reason));
-        let mend = reasons.iter().filter(|_| hint == MISSING_PIECES).find_map(|(_, it)| advice::for_tests(&it.detail));
+        let hint = match is_programs || matches!(self.input, Input::Published(..)) || dataset::is_dataset(&self.source)
+        {
+            true => "`foretrace export SUITE --format exclusions` gives each reason in full.".into(),
+            false => self.language.advice(&Vec::from_iter(reasons.iter().map(|(_, it)| it.detail.as_str()))),
+        };
         let message = format!("no {noun} of {} gave an item{}", self.source, commonest.unwrap_or_default());
-        Err(failure(message, mend.unwrap_or(hint.into())))
+        Err(failure(message, hint))
     }
 }
 

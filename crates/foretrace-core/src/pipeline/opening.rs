@@ -4,12 +4,14 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::builder::PossibleValuesParser;
 
 use super::{BugConfig, refuse};
 use crate::error::usage;
 use crate::event::Notify;
 use crate::language::python::environment::bare;
 use crate::language::python::runner::Runner;
+use crate::language::{self, LANGUAGES, Language};
 use crate::record::{Fixes, Lab};
 use crate::source::dataset::{self, programs::Programs};
 use crate::source::{self, Subject};
@@ -27,6 +29,10 @@ pub struct SourceConfig {
     /// Compare the source, as the first side, with this one: another source, or a revision of the same repository
     #[arg(long, value_name = "OTHER", conflicts_with_all = ["bugs", "since"], help_heading = None)]
     pub against: Option<String>,
+    /// The language to ask about, in a repository that has several [default: the one that it has]
+    #[arg(long, value_name = "NAME", help_heading = None)]
+    #[arg(value_parser = PossibleValuesParser::new(LANGUAGES.map(|language| language.facts().name)))]
+    pub language: Option<String>,
     /// Use this interpreter's environment as it is, instead of building one
     #[arg(long, value_name = "PATH")]
     pub python: Option<PathBuf>,
@@ -117,7 +123,41 @@ impl SourceConfig {
     }
 
     pub fn open(&self, notify: Notify) -> Result<OpenSource> {
-        self.open_with(self.read_programs(notify)?, false, notify)
+        let programs = self.read_programs(notify)?;
+        let language = self.language(programs.is_some(), notify)?;
+        self.open_with(programs, language, false, notify)
+    }
+
+    fn wanted(&self, language: Option<&'static dyn Language>) -> source::Options {
+        source::Options {
+            language,
+            python: self.python.clone(),
+            setup: self.setup.clone(),
+            exclude: self.exclude.clone(),
+            is_undated: self.against.is_some(),
+        }
+    }
+
+    /// The source's language, once it is known to have a use for each of these flags.
+    pub(super) fn language(&self, has_programs: bool, notify: Notify) -> Result<&'static dyn Language> {
+        if has_programs || dataset::is_dataset(&self.source) {
+            let is_other = self.language.as_ref().is_some_and(|name| name != language::USUAL.facts().name);
+            return refuse([("--language", is_other)], "is for a project, and this is a dataset")
+                .map(|()| language::USUAL);
+        }
+        let named = LANGUAGES.into_iter().find(|language| Some(language.facts().name) == self.language.as_deref());
+        let marked = || source::read_files(&self.source, notify, language::marked_in);
+        let language = language::choose(&self.source, &self.wanted(named), marked)?;
+        let given = [
+            ("--python", self.python.is_some()),
+            ("--setup", self.setup.is_some()),
+            ("--runner", self.runner.is_some()),
+            ("--runner-arg", !self.runner_args.is_empty()),
+            ("--bugs history", self.bugs.uses_history()),
+            ("--since", self.bugs.since.is_some()),
+        ];
+        given.iter().filter(|(_, is_given)| *is_given).try_for_each(|(flag, _)| language.facts().require(flag))?;
+        Ok(language)
     }
 
     /// `None` if the source is of another kind.
@@ -129,6 +169,7 @@ impl SourceConfig {
     pub(super) fn open_with(
         &self,
         programs: Option<Programs>,
+        language: &'static dyn Language,
         all_commits: bool,
         notify: Notify,
     ) -> Result<OpenSource> {
@@ -148,12 +189,7 @@ impl SourceConfig {
             ports: self.ports.clone(),
             timeout: self.timeout,
         };
-        let wanted = source::Options {
-            python: self.python.clone(),
-            setup: self.setup.clone(),
-            exclude: self.exclude.clone(),
-            is_undated: self.against.is_some(),
-        };
+        let wanted = self.wanted(Some(language));
         let other = self.against.as_ref().map(|other| source::revision::beside(&self.source, other)).transpose()?;
         let prepare = |source: &str| source::prepare(source, &wanted, notify);
         Ok(match (self.bugs.open(&self.source, (&wanted, &options), all_commits, notify)?, other) {

@@ -51,7 +51,9 @@ impl Contrast<'_> {
     pub fn compare(&mut self, ready: &Ready, round: u32) -> Result<Result<Comparison, Refusal>> {
         let mut sessions = self.sessions(ready);
         let sides = sessions.each_ref().map(|it| (&it.lab.key, it.entry.script(), &it.edits.encoded));
-        let key = Key::new("comparison", 1).field("sides", sides).field("round", round).digest();
+        let key = Key::new("comparison", 1).field("sides", sides).field("round", round);
+        let benchmarks = sessions.iter().filter_map(|it| Some((it.entry.address(), it.entry.iterations()?)));
+        let key = benchmarks.fold(key, |key, benchmark| key.field("benchmark", benchmark)).digest();
         let suite = sessions[0].lab.suite;
         let found = suite.remember("pass", &key, || measure(&mut sessions, &ready.firsts, round))?;
         Ok(found.map_err(|ending| ("flaky", format!("another run gave {}", ending.summary()))))

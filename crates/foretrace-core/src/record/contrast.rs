@@ -5,10 +5,12 @@ use std::time::Instant;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::session::RunSettings;
+use super::session::{PlacedRun, RunSettings};
 use super::{Edits, Entry, FirstRun, Lab, Lines, Outcome, Place, Refusal, Session, Workload};
 use crate::language::python::syntax::script;
 use crate::worker::{Ending, Instrument, Worker};
+
+const GLIMPSE_PERIOD_NS: u64 = 100_000;
 
 /// Gives the value of a `Result<T, Refusal>`, or returns its refusal from a function whose outer error is anyhow's.
 macro_rules! or_refuse {
@@ -135,7 +137,21 @@ impl Session<'_, '_> {
                 run.take_out_slowdown(None);
                 run.wall_ns.saturating_sub(run.queued_ns)
             });
-            Ok(Trial { ending: run.ending, window_ns, seconds: began.elapsed().as_secs_f64(), result: run.fingerprint })
+            let seconds = began.elapsed().as_secs_f64() - run.build_seconds;
+            Ok(Trial { ending: run.ending, window_ns, seconds, result: run.fingerprint })
+        })
+    }
+
+    /// The nanoseconds of each statement, roughly, from one sampled run. It is empty if the run fails.
+    pub fn glimpse(&mut self, patience: f64) -> Result<Vec<(Place, f64)>> {
+        self.pass("glimpse", |session| {
+            let settings = RunSettings { period_ns: GLIMPSE_PERIOD_NS, ..RunSettings::timed(Instrument::Sampler, 0) };
+            let run = session.run_once(settings, Some(patience))?;
+            let Some(observed) = run.observed.filter(|_| run.ending.outcome == Outcome::Passed) else {
+                return Ok(Vec::new());
+            };
+            let places = session.name(&observed)?.unwrap_or_default();
+            Ok(PlacedRun { observed, places }.table(|site| site.ns as f64).into_iter().collect())
         })
     }
 

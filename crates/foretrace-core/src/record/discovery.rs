@@ -8,8 +8,6 @@ use anyhow::Result;
 use super::{Lab, file_of};
 use crate::digest::Digest;
 use crate::error::{failure, usage};
-use crate::language::python::runner::Runner;
-use crate::language::python::{advice, syntax};
 use crate::worker::{Collection, Ending, Worker};
 
 pub struct Discovered {
@@ -49,6 +47,11 @@ impl Lab<'_> {
         })
     }
 
+    /// The selectors that name benchmarks, which are workloads, and the others.
+    pub fn benchmarks_and_tests(&self, selectors: &[String]) -> (Vec<String>, Vec<String>) {
+        selectors.iter().cloned().partition(|selector| self.language().names_benchmark(selector))
+    }
+
     /// The files and folders that hold the selected tests. None stands for all.
     pub fn selected_paths(&self, selectors: &[String]) -> Result<Vec<String>> {
         let paths = selectors.iter().map(|selector| Ok(file_of(&self.resolve(selector)?).to_owned()));
@@ -66,15 +69,15 @@ impl Lab<'_> {
             match collection.problems.iter().find(|problem| problem.file.is_empty()) {
                 Some(problem) if !are_named || problem.ending.exception_type.is_none() => Err(failure(
                     format!("{} cannot start: {}", self.host.runner.name(), problem.ending.describe()),
-                    advice::for_tests(&problem.ending.describe()).unwrap_or(MISSING_PIECES.into()),
+                    self.language().advice(&[&problem.ending.describe()]),
                 )),
                 _ => Ok(collection),
             }
         })
     }
 
-    /// Brings a selector to the form of an id. It may be a path from here, or unittest's dotted name.
-    fn resolve(&self, selector: &str) -> Result<String> {
+    /// Brings a selector to the form of an id. It may be a path from here, or a name of the language's own form.
+    pub(crate) fn resolve(&self, selector: &str) -> Result<String> {
         let subject = self.host.subject;
         let path = Path::new(file_of(selector));
         let rest = &selector[file_of(selector).len()..];
@@ -91,26 +94,20 @@ impl Lab<'_> {
                 return Ok(parts.join("/") + rest);
             }
         }
-        for source in &self.host.sources {
-            let module = syntax::module_name(source, &subject.tree.import_roots);
-            match selector.strip_prefix(&module) {
-                Some(rest) if !source.ends_with("__init__.py") && (rest.is_empty() || rest.starts_with('.')) => {
-                    return Ok(format!("{source}{}", rest.replace('.', "::")));
-                }
-                _ => {}
-            }
-        }
-        Err(usage(
-            format!("{} has no file or folder {}", subject.source, path.display()),
-            "Name a test from the project's root, as in --test tests/test_x.py::TestClass::test_name.",
-        ))
+        self.language().resolve_name(self, selector)?.ok_or_else(|| {
+            let example = self.language().facts().example_test;
+            let hint = format!("Name a test from the project's root, as in --test {example}.");
+            usage(format!("{} has no file or folder {}", subject.source, path.display()), hint)
+        })
     }
 
-    fn no_such_test(&self, selector: &str, tests: &[String]) -> anyhow::Error {
+    pub(crate) fn no_such_test(&self, selector: &str, tests: &[String]) -> anyhow::Error {
         let shared = |id: &&String| id.bytes().zip(selector.bytes()).take_while(|(a, b)| a == b).count();
         match tests.iter().rev().max_by_key(shared) {
             Some(nearest) => usage(format!("there is no test {selector}"), format!("The nearest is {nearest}.")),
-            None => usage(format!("{} finds no test in {selector}", self.host.runner.name()), self.runner_advice()),
+            None => {
+                usage(format!("{} finds no test in {selector}", self.host.runner.name()), self.host.runner.advice())
+            }
         }
     }
 
@@ -119,28 +116,14 @@ impl Lab<'_> {
         let hint = if source.starts_with("pypi:") {
             "This release does not hold its tests, and no repository with them was found. Name the project's git URL instead."
         } else {
-            self.runner_advice()
+            self.host.runner.advice()
         };
         failure(format!("{} finds no tests in {source}", self.host.runner.name()), hint)
     }
-
-    fn runner_advice(&self) -> &'static str {
-        match self.host.runner {
-            Runner::Pytest | Runner::Manage | Runner::Django | Runner::Sympy => {
-                "Name the folder that holds the project and its tests, or a test file with --test."
-            }
-            Runner::Unittest => {
-                "It looks for TestCase classes in files named test*.py. Plain test functions need pytest in the environment."
-            }
-        }
-    }
 }
 
-pub const MISSING_PIECES: &str = "Check that the tests run in this environment. --setup COMMAND installs what is missing, \
-     --python PATH uses an environment of yours, and --env, --read and --allow-port open the sandbox.";
-
 /// Whether an id is the selector or lies below it. The empty selector is the whole project.
-pub(super) fn selects(selector: &str, id: &str) -> bool {
+pub(crate) fn selects(selector: &str, id: &str) -> bool {
     let boundary = |rest: &str| rest.is_empty() || ["/", "::", "["].iter().any(|start| rest.starts_with(start));
     selector.is_empty() || id.strip_prefix(selector).is_some_and(boundary)
 }

@@ -1,4 +1,6 @@
-//! The ways into a subject: one of its tests, or a script that drives its code.
+//! The ways into a subject: one of its tests, one of its benchmarks, or a script that drives its code.
+
+use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,9 +11,9 @@ pub const SCRIPT_PATH: &str = "__workload__.py";
 pub const SCRIPT_MODULE: &str = "__workload__";
 const SCRIPT_ADDRESS: &str = "__workload__.py::workload";
 
-/// A script that drives a project's code hard, and has no planted bug.
+/// A script or a benchmark that drives a project's code hard, and has no planted bug.
 ///
-/// It is one self-contained module. Its top level runs first, then `setup()` and `warm_up()` if it has them. Only the
+/// A script is one self-contained module. Its top level runs first, then `setup()` and `warm_up()` if it has them. Only the
 /// call of `workload()` that follows is measured. The script's own lines are not the project's.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Workload {
@@ -19,6 +21,17 @@ pub struct Workload {
     pub name: String,
     pub script: String,
     pub origin: WorkloadOrigin,
+    /// Set for a benchmark that the language's test runner runs as it is. Its name is then its id, and it has no script.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub iterations: Option<u64>,
+}
+
+impl Workload {
+    /// Keeps the first of those that do the same.
+    pub fn dedup(all: &mut Vec<Self>) {
+        let mut seen = BTreeSet::new();
+        all.retain(|workload| seen.insert((Entry::from(workload).address().to_owned(), workload.script.clone())));
+    }
 }
 
 /// Where a workload comes from.
@@ -72,6 +85,7 @@ impl<'a> Entry<'a> {
     pub const fn address(self) -> &'a str {
         match self {
             Self::Test(test) => test,
+            Self::Workload(Workload { name, iterations: Some(_), .. }) => name.as_str(),
             Self::Workload(_) => SCRIPT_ADDRESS,
         }
     }
@@ -89,9 +103,20 @@ impl<'a> Entry<'a> {
 
     pub fn script(self) -> Option<&'a str> {
         match self {
-            Self::Test(_) => None,
-            Self::Workload(workload) => Some(&workload.script),
+            Self::Workload(Workload { script, iterations: None, .. }) => Some(script),
+            _ => None,
         }
+    }
+
+    pub const fn iterations(self) -> Option<u64> {
+        match self {
+            Self::Test(_) => None,
+            Self::Workload(workload) => workload.iterations,
+        }
+    }
+
+    pub const fn is_workload(self) -> bool {
+        matches!(self, Self::Workload(_))
     }
 }
 

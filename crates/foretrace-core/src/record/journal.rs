@@ -306,6 +306,7 @@ impl<'a> Observer<'a> {
         let mut run = worker.run(&RunRequest {
             test: entry.address(),
             script: entry.script(),
+            iterations: entry.iterations(),
             edits: &edits.encoded,
             instrument: Instrument::None,
             period_ns: 0,

@@ -30,7 +30,8 @@ pub use alternation::{Direction, TIE};
 pub use comparison::{Comparison, LEAST_PEAK_BYTES};
 pub(crate) use contrast::or_refuse;
 pub use contrast::{Contrast, Glance, Ready, passed};
-pub use discovery::{Discovered, MISSING_PIECES};
+pub use discovery::Discovered;
+pub(crate) use discovery::selects;
 pub use entry::{Entry, SCRIPT_MODULE, SCRIPT_PATH, Workload, WorkloadOrigin};
 pub use fixes::{Fixes, InstanceSetup, Side, Sides};
 pub use labels::{Hot, Labels};
@@ -42,6 +43,7 @@ pub use sources::{Edits, SourceFile, Sources};
 pub use table::Place;
 
 use crate::digest::Digest;
+use crate::language::{self, Language};
 use crate::suite::{Machine, Suite};
 pub use crate::worker::Outcome;
 use crate::worker::{Ending, Host, Worker};
@@ -55,6 +57,7 @@ pub type Refusal = (&'static str, String);
 /// Where and how a subject's tests ran.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Conditions {
+    /// The language's version.
     pub python: String,
     pub runner: String,
     pub machine: Machine,
@@ -78,9 +81,13 @@ impl<'a> Lab<'a> {
         Self { host, suite, sources: Sources::new(&host.subject.tree), processor: processor(), key }
     }
 
+    pub fn language(&self) -> &'static dyn Language {
+        self.host.subject.tree.language
+    }
+
     /// The machine is timed once for a suite, so that building again gives the same prompts.
     pub fn conditions(&self, worker: &mut Worker) -> Result<Conditions> {
-        let python = self.host.subject.environment.version.clone();
+        let python = self.host.subject.environment.version().to_owned();
         let key = Digest::of_parts([&self.processor, &python]);
         let measure = || Ok(Machine { processor: self.processor.clone(), loop_ns: worker.speed()?.round().max(1.0) });
         let machine = self.suite.remember("machine", &key, measure)?;
@@ -132,14 +139,15 @@ pub fn file_of(test: &str) -> &str {
     test.split_once("::").map_or(test, |(file, _)| file)
 }
 
-/// A test's id without its parameters.
+/// A test's id without its parameters, or the name of its subtest.
 pub fn function_of(test: &str) -> &str {
     let name = test.find("::").unwrap_or(0);
-    test[name..].find('[').map_or(test, |bracket| &test[..name + bracket])
+    test[name..].find(['[', '/']).map_or(test, |end| &test[..name + end])
 }
 
 /// Whether a file lies where tests keep their fixtures and helpers.
 pub fn is_test_support(path: &str) -> bool {
     let (folders, name) = path.rsplit_once('/').unwrap_or(("", path));
-    name == "conftest.py" || folders.split('/').any(|folder| ["test", "tests", "testing"].contains(&folder))
+    language::of_path(path).is_test_support(name)
+        || folders.split('/').any(|folder| ["test", "tests", "testing"].contains(&folder))
 }

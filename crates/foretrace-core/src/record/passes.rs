@@ -174,7 +174,7 @@ fn resident_rise_bytes(runs: &[PlacedRun]) -> u64 {
 }
 
 pub fn wall(session: &mut Session, first: &FirstRun, seed: u32) -> Result<Attempt<Wall>> {
-    let (traced_reads, is_workload) = (session.traced_reads, session.entry.script().is_some());
+    let (traced_reads, is_workload) = (session.traced_reads, session.entry.is_workload());
     let summarise = |runs: &[PlacedRun]| Wall {
         runs_ns: undisturbed(runs).iter().map(|run| run.own_ns() as f64).collect(),
         work_ns: median(undisturbed(runs).iter().map(|run| run.observed.thread_ns as f64).collect()),
@@ -214,9 +214,10 @@ pub fn profile(session: &mut Session, first: &FirstRun, seed: u32, wall: &Wall) 
         displaced: runs.iter().any(|run| run.observed.displaced),
     };
     // Counting slows most workloads too much for their samples to stand.
-    let is_workload = session.entry.script().is_some();
+    let is_workload = session.entry.is_workload();
     if wall.median_ns() >= SHORTEST_SAMPLED_NS
         && !is_workload
+        && session.lab.language().facts().times_under_any_instrument
         && let Some((runs, sampled)) =
             sampling::runs(session, first, RunSettings::timed(Instrument::Profiler, seed), wall)?
     {

@@ -40,6 +40,9 @@ pub struct Measurement {
 /// What measuring took. The times are the window's median length under an instrument.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct MeasuringCost {
+    /// Those of a benchmark, in each run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub iterations: Option<u64>,
     /// The pass that records all four rankings, in a test that is long enough to sample.
     pub profiled_ms: Option<f64>,
     pub traced_ms: Option<f64>,
@@ -163,6 +166,7 @@ impl Session<'_, '_> {
         let first = self.first_run()?;
         let mut found =
             Measurement { labels: Labels::ended(self.entry.id(), &first.ending), cost: MeasuringCost::default() };
+        found.cost.iterations = self.entry.iterations();
         if round == 0 {
             self.confirm_failure(&first, &mut found.labels)?;
         }

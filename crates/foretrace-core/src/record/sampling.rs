@@ -21,6 +21,8 @@ const SAMPLES_PER_HOT_LINE: f64 = 80.0;
 const WORKLOAD_PERIOD_NS: f64 = 60e3;
 /// After this, a workload with a slow `setup()` makes do with the samples that it has.
 const WORKLOAD_PATIENCE: Duration = Duration::from_secs(5);
+/// Where samples are the only way to time lines, a short test is repeated for up to this long to get enough of them.
+const TEST_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Sampled {
@@ -43,12 +45,13 @@ pub fn runs(
     settings: RunSettings,
     wall: &Wall,
 ) -> Result<Option<(Vec<PlacedRun>, Sampled)>> {
-    let (wall_ns, is_workload) = (wall.median_ns(), session.entry.script().is_some());
+    let (wall_ns, is_workload) = (wall.median_ns(), session.entry.is_workload());
     // A sample costs some 10 to 25 microseconds in a virtual machine, which count for no line. So only a test that
     // would otherwise get next to none is sampled densely.
     let shortest = (wall_ns / 8.0).clamp(25e3, if is_workload { WORKLOAD_PERIOD_NS } else { 200e3 });
     let period_ns = (wall_ns / if is_workload { 4000.0 } else { 400.0 }).clamp(shortest, 1e6) as u64;
     let (began, wanted) = (Instant::now(), OnceCell::new());
+    let has_other_timer = session.lab.language().facts().times_under_any_instrument;
     let enough = |runs: &[PlacedRun]| {
         let samples: u64 = runs.iter().map(|run| run.observed.samples).sum();
         if is_workload {
@@ -57,7 +60,9 @@ pub fn runs(
             return is_filled || runs.len() >= 3 && (samples == 0 || began.elapsed() > WORKLOAD_PATIENCE);
         }
         let is_settled = |times: Rankings| times.is_stable() && times.is_clear(samples as f64 * NS_PER_MS / wall_ns);
-        are_many(runs) || runs.len() >= 3 && samples >= TEST_SAMPLES && is_settled(times(runs, wall))
+        let has_tried =
+            are_many(runs) && (has_other_timer || samples >= TEST_SAMPLES || began.elapsed() > TEST_PATIENCE);
+        has_tried || runs.len() >= 3 && samples >= TEST_SAMPLES && is_settled(times(runs, wall))
     };
     let Ok(runs) = repeat_until(session, first, RunSettings { period_ns, ..settings }, enough)? else {
         return Ok(None);

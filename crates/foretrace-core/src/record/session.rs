@@ -137,8 +137,8 @@ impl<'a, 'w> Session<'a, 'w> {
             .field("subject", &self.lab.key)
             .field("name", name)
             .field("entry", (self.entry.address(), self.entry.script()))
-            .field("edits", &self.edits.encoded)
-            .digest();
+            .field("edits", &self.edits.encoded);
+        let key = self.entry.iterations().into_iter().fold(key, |key, count| key.field("iterations", count)).digest();
         self.lab.suite.remember("pass", &key, || {
             let (began, found) = (Instant::now(), record(self));
             tracing::debug!(name, of = self.entry.id(), took = ?began.elapsed(), "made a pass");
@@ -149,9 +149,9 @@ impl<'a, 'w> Session<'a, 'w> {
     pub fn first_run(&mut self) -> Result<FirstRun> {
         self.pass("first", |session| {
             let began = Instant::now();
-            let Run { ending, observed, doubts, hazards, inputs, late_imports, ran_as, .. } =
+            let Run { ending, observed, doubts, hazards, inputs, late_imports, ran_as, build_seconds, .. } =
                 session.run_once(RunSettings::untimed(Instrument::None, 0), session.patience)?;
-            let seconds = began.elapsed().as_secs_f64();
+            let seconds = began.elapsed().as_secs_f64() - build_seconds;
             let window_ns = observed.as_ref().map_or(0, |run| run.wall_ns.saturating_sub(run.queued_ns));
             let (has_window, ran) = (observed.is_some(), ran_as.is_some());
             Ok(FirstRun { ending, has_window, ran, seconds, window_ns, late_imports, doubts, hazards, inputs })
@@ -202,6 +202,7 @@ impl<'a, 'w> Session<'a, 'w> {
         let mut run = self.worker.run(&RunRequest {
             test: self.entry.address(),
             script: self.entry.script(),
+            iterations: self.entry.iterations(),
             edits: &self.edits.encoded,
             instrument: settings.instrument,
             period_ns: settings.period_ns,
@@ -256,7 +257,7 @@ impl<'a, 'w> Session<'a, 'w> {
     }
 
     /// The place of each site. `None` if the run met foreign code, which the next run will pass over.
-    fn name(&self, observed: &Observed) -> Result<Option<Vec<Place>>> {
+    pub(super) fn name(&self, observed: &Observed) -> Result<Option<Vec<Place>>> {
         let mut methods = Vec::new();
         for code in &observed.codes {
             let (file, Some(method)) = self.method_of(code)? else { return Ok(None) };

@@ -1,5 +1,6 @@
-//! The project's Python files, read and outlined when they are first needed.
+//! The project's source files, read and outlined when they are first needed.
 
+use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
@@ -8,9 +9,11 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::{SCRIPT_MODULE, SCRIPT_PATH};
+use crate::language;
+use crate::language::mutation::Mutation;
+use crate::language::outline::Outline;
 use crate::language::python::syntax::function::{self, Function};
 use crate::language::python::syntax::reads::{self, Reads};
-use crate::language::python::syntax::{self, Outline};
 use crate::source::Tree;
 
 pub struct SourceFile {
@@ -22,11 +25,13 @@ pub struct SourceFile {
     functions: OnceLock<Vec<Arc<Function>>>,
     reads: OnceLock<Option<Reads>>,
     bare: OnceLock<Option<String>>,
+    derived: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 impl SourceFile {
     pub(super) fn new(tree: &Tree, path: &str, bytes: Vec<u8>) -> Self {
-        Self::decoded(path, syntax::module_name(path, &tree.import_roots), syntax::decode(&bytes), bytes)
+        let text = tree.language.decode(&bytes);
+        Self::decoded(path, tree.language.module(path, text.as_deref().unwrap_or_default(), tree), text, bytes)
     }
 
     /// A file of no project.
@@ -40,7 +45,8 @@ impl SourceFile {
     }
 
     fn decoded(path: &str, module: String, text: Result<String>, bytes: Vec<u8>) -> Self {
-        let analysed = text.and_then(|text| Outline::parse(&text).map(|outline| (text, outline)));
+        let analysed =
+            text.and_then(|text| language::of_path(path).outline(path, &text).map(|outline| (text, outline)));
         let analysed = analysed.map_err(|error| format!("{error:#}"));
         Self {
             path: path.to_owned(),
@@ -50,6 +56,7 @@ impl SourceFile {
             functions: OnceLock::new(),
             reads: OnceLock::new(),
             bare: OnceLock::new(),
+            derived: OnceLock::new(),
         }
     }
 
@@ -76,8 +83,15 @@ impl SourceFile {
 
     /// Its text without comments and docstrings. None if the file cannot be analysed.
     pub fn bare(&self) -> Option<&str> {
-        let strip = |(text, outline): &(String, Outline)| syntax::bare::without_prose(text, outline).ok();
+        let strip =
+            |(text, outline): &(String, Outline)| language::of_path(&self.path).without_prose(text, outline).ok();
         self.bare.get_or_init(|| self.analysed.as_ref().ok().and_then(strip)).as_deref()
+    }
+
+    /// What its language makes of its text, made once. None if the file cannot be analysed.
+    pub fn derived<T: Any + Send + Sync>(&self, derive: impl FnOnce(&str) -> T) -> Option<&T> {
+        let (text, _) = self.analysed.as_ref().ok()?;
+        self.derived.get_or_init(|| Box::new(derive(text))).downcast_ref()
     }
 
     pub fn outline(&self) -> Option<&Outline> {
@@ -134,6 +148,10 @@ impl<'a> Sources<'a> {
         }
     }
 
+    pub fn mutated(&self, path: &str, mutation: &Mutation) -> Result<Edits> {
+        Ok(self.edit(path, self.tree.language.mutate(&self.file(path, &Edits::default())?.bytes, mutation)?))
+    }
+
     /// Whether this is a file of the project that may be shown.
     pub fn has(&self, path: &str) -> bool {
         self.tree.sources.contains_key(path)
@@ -148,8 +166,8 @@ impl<'a> Sources<'a> {
     pub(super) fn texts(&self) -> Result<Vec<(String, String, String)>> {
         let mut texts = Vec::new();
         for path in self.tree.sources.keys() {
-            let text = syntax::decode(&self.bytes(path)?).ok();
-            texts.extend(text.map(|text| (path.clone(), syntax::module_name(path, &self.tree.import_roots), text)));
+            let text = self.tree.language.decode(&self.bytes(path)?).ok();
+            texts.extend(text.map(|text| (path.clone(), self.tree.language.module(path, &text, self.tree), text)));
         }
         Ok(texts)
     }

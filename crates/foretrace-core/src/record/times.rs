@@ -30,8 +30,16 @@ impl Session<'_, '_> {
         cost: &mut MeasuringCost,
     ) -> Result<Option<Rankings>> {
         let wall_ns = wall.median_ns();
+        if !self.lab.language().facts().times_under_any_instrument {
+            if wall_ns < SHORTEST_SAMPLED_ALONE_NS {
+                return Ok(Some(Rankings::default()));
+            }
+            let sampled = self.sample((first, round), wall)?;
+            cost.runs.extend(sampled.as_ref().map(|sampled| ("sample", sampled.runs)));
+            return Ok(sampled.map(|sampled| sampled.times));
+        }
         // Tracing a workload again would take several times as long as it does.
-        if self.entry.script().is_some()
+        if self.entry.is_workload()
             && wall_ns >= SHORTEST_SAMPLED_ALONE_NS
             && let Some(sampled) = self.sample((first, round), wall)?
         {

@@ -1,11 +1,18 @@
-//! Reads the user's workloads, and keeps imports out of any workload's window.
+//! Reads the user's workloads, stores those that are found, and keeps imports out of any workload's window.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::{Edits, Lab, Outcome, Refusal, Session, Side, Sides, Workload, WorkloadOrigin};
+use crate::cache::storage::Kind;
+use crate::cache::{Cache, cache_folder};
+use crate::digest::Digest;
 use crate::error::usage;
+use crate::event::Notify;
 use crate::language::python::syntax::{self, script, siblings};
 use crate::worker::Worker;
 
@@ -13,6 +20,7 @@ impl Workload {
     /// The workloads of these files: each top-level function `workload_*()`, and `workload()`. Each script holds the
     /// modules that it imports from its own folder, unless they are the project's.
     pub fn read_all(paths: &[PathBuf], lab: &Lab) -> Result<Vec<Self>> {
+        paths.iter().try_for_each(|_| lab.language().facts().require("--workload"))?;
         let roots = &lab.host.subject.tree.import_roots;
         let modules = Vec::from_iter(lab.host.sources.iter().map(|path| syntax::module_name(path, roots)));
         let is_of_project = |name: &str| modules.iter().any(|module| module.split('.').next() == Some(name));
@@ -38,7 +46,7 @@ impl Workload {
     fn read(path: &Path) -> Result<Vec<Self>> {
         let hint = "Name a Python file in which each workload is a function such as `def workload_parse():`.";
         let refuse = |why: String| usage(format!("--workload names {}, but {why}", path.display()), hint);
-        let bytes = std::fs::read(path).map_err(|error| refuse(format!("it cannot be read: {error}")))?;
+        let bytes = fs::read(path).map_err(|error| refuse(format!("it cannot be read: {error}")))?;
         let text = syntax::decode(&bytes).map_err(|error| refuse(format!("it cannot be read: {error:#}")))?;
         let file = path.file_name().unwrap_or_default().to_string_lossy();
         Self::all_in(&text, &file, &WorkloadOrigin::Script(file.to_string()))?.map_err(refuse)
@@ -46,8 +54,12 @@ impl Workload {
 
     /// The workloads in the text of a file, each named `FILE::FUNCTION`. The inner error says why there is none.
     pub fn all_in(text: &str, file: &str, origin: &WorkloadOrigin) -> Result<Result<Vec<Self>, String>> {
-        let workload =
-            |(function, script)| Self { name: format!("{file}::{function}"), script, origin: origin.clone() };
+        let workload = |(function, script)| Self {
+            name: format!("{file}::{function}"),
+            script,
+            origin: origin.clone(),
+            iterations: None,
+        };
         Ok(script::split(text)?.map(|scripts| scripts.into_iter().map(workload).collect()))
     }
 }
@@ -70,6 +82,25 @@ impl Sides<'_> {
 }
 
 impl Lab<'_> {
+    /// A search for workloads goes by their times, so two would differ. Its result is kept in the suite, for a build that
+    /// is resumed, and in the cache, for shards and for further suites of the same project.
+    pub fn remember_search<T: Serialize + DeserializeOwned>(
+        &self,
+        key: &Digest,
+        notify: Notify,
+        search: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        const FILE: &str = "workloads.json";
+        self.suite.remember("workloads", key, || {
+            let cache = Cache::open(&cache_folder()?, notify)?;
+            let family = cache.family(&Kind::Workloads.name(), &self.host.subject.source)?;
+            let entry = family
+                .find_or_make(key, |folder| Ok(fs::write(folder.join(FILE), serde_json::to_vec(&search()?)?)?))?;
+            let path = entry.folder.join(FILE);
+            serde_json::from_slice(&fs::read(&path)?).with_context(|| format!("{} is damaged", path.display()))
+        })
+    }
+
     /// The workload, with the modules that it would import in its window imported before it, where that works.
     ///
     /// An import can outweigh all the rest. Unlike running the workload once beforehand, it fills no cache with the

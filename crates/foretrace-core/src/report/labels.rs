@@ -6,12 +6,15 @@ use crate::record::{Hot, Labels};
 use crate::units::{size, time};
 
 /// `message` is the exception's text, and `top` the number of entries to show of each ranking.
-pub fn render(labels: &Labels, message: &str, top: usize) -> String {
+pub fn render(labels: &Labels, message: &str, iterations: Option<u64>, top: usize) -> String {
     let mut out = format!("{}\n  outcome      {}", labels.test, labels.outcome.as_str());
     if let Some(class) = &labels.exception_type {
         let line = labels.failure_line.map(|line| format!(" at line {line}")).unwrap_or_default();
         let message = message.lines().next().map(|first| format!(": {first}")).unwrap_or_default();
         let _ = write!(out, ", {class}{line}{message}");
+    }
+    if let Some(iterations) = iterations {
+        let _ = write!(out, "\n  iterations   {iterations}");
     }
     if let (Some(wall), Some(spread)) = (labels.wall_ms, labels.wall_spread_ms) {
         let _ = write!(out, "\n  wall time    {} (spread {})", time(wall), time(spread));

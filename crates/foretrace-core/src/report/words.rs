@@ -39,7 +39,7 @@ pub fn unlike_machines(machines: &[(String, MeasuredOn, usize)]) -> Option<Strin
         let pairs = timed().flat_map(|(_, one, _)| timed().map(move |(_, other, _)| (one, other)));
         let speeds = pairs.filter(|(a, b)| a.python == b.python).map(|(a, b)| (a.machine.loop_ns, b.machine.loop_ns));
         let (fast, slow) = speeds.max_by(|a, b| (a.1 / a.0).total_cmp(&(b.1 / b.0)))?;
-        (slow > LIKE_SPEEDS * fast).then(|| format!("one Python loop took from {fast} to {slow} ns a turn"))?
+        (slow > LIKE_SPEEDS * fast).then(|| format!("the same loop took from {fast} to {slow} ns a turn"))?
     };
     Some(format!(
         "Timings from unlike machines are mixed: {which}. Each prompt states its own machine's speed, but the scores \

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::repositories::{Clusters, RepositoryNames};
+use crate::language;
 use crate::stats::{Observation, Pair};
 use crate::suite::Item;
 use crate::task::scoring::RUNG;
@@ -10,6 +11,7 @@ use crate::task::{SharedMeta, Slice, Task};
 
 const DIFFICULTIES: [&str; 3] = ["easy", "medium", "hard"];
 pub const KIND: &str = "kind";
+const LANGUAGE: &str = "language";
 pub const REPOSITORY: &str = "repository";
 
 /// Items are known by their numbers in a tally.
@@ -32,6 +34,7 @@ pub fn slices_of(task: &Task, item: &Item, names: &RepositoryNames) -> Vec<Slice
         difficulty.map(|place| slice("difficulty", place, DIFFICULTIES[place])),
         meta.rung.map(|rung| slice(RUNG, rung, &rung.to_string())),
         noun.or((item.kind != task.name).then_some(&item.kind)).map(|kind| slice(KIND, 0, kind)),
+        Some(slice(LANGUAGE, 0, language::of_item(item).facts().name)),
         names.name(&meta).map(|name| slice(REPOSITORY, 0, name)),
     ];
     shared.into_iter().flatten().chain((task.slices)(item)).collect()
@@ -49,10 +52,10 @@ impl Classes {
         self.families.entry(SharedMeta::of(item).variant_of.unwrap_or(&item.id).to_owned()).or_default().push(number);
     }
 
-    /// Each slice's name in a row, and its items. The only repository, or the only complexity, is no slice.
+    /// Each slice's name in a row, and its items. The only repository, language or complexity is no slice.
     pub fn slices(&self) -> impl Iterator<Item = (String, &[u32])> {
         let count = |dimension| self.slices.keys().filter(|slice| slice.dimension == dimension).count();
-        let alone = [REPOSITORY, "complexity"].map(|dimension| (count(dimension) == 1).then_some(dimension));
+        let alone = [REPOSITORY, LANGUAGE, "complexity"].map(|dimension| (count(dimension) == 1).then_some(dimension));
         let slices = self.slices.iter().filter(move |(slice, _)| !alone.contains(&Some(slice.dimension)));
         let slices = slices.filter(|(slice, _)| self.has_kinds || slice.dimension != KIND);
         slices.map(|(slice, items)| (format!("{}:{}", slice.dimension, slice.name), &items[..]))

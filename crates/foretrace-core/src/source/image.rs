@@ -17,6 +17,7 @@ use crate::cache::{Cache, cache_folder};
 use crate::digest::{Digest, Key};
 use crate::error::{failure, is_fatal};
 use crate::event::{Event, Notify};
+use crate::language::python::Python;
 use crate::language::python::environment::Environment;
 use crate::language::python::environment::additions::{self, Additions};
 use crate::language::python::environment::interpreter::{self, Interpreter};
@@ -83,8 +84,8 @@ pub fn prepare_image(instance: &Instance, exclude: &[String], notify: Notify) ->
     let root = copy_tree(&container, &inside, &interpreter, &entry.folder.join("tree"))?;
     let project = Listing::of(&root, &mut KnownDigests::default(), &cache)?;
     let roots = import_roots(&interpreter, &inside, &project);
-    let tree = Tree::new(root, project, roots, Ignored::Nothing, &excluded, &cache);
-    let environment = Environment {
+    let tree = Tree::new(&Python, root, project, roots, Ignored::Nothing, &excluded, &cache);
+    let mut environment = Environment {
         version: interpreter.version_text(),
         digest: Digest::of(&facts.id),
         read: Vec::new(),
@@ -97,7 +98,8 @@ pub fn prepare_image(instance: &Instance, exclude: &[String], notify: Notify) ->
         image: None,
     };
     let folder = tree.root.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let mut subject = Subject { source: name.clone(), name: folder, tree, environment, _in_use: vec![entry] };
+    let (source, of_image) = (name.clone(), Arc::new(environment.clone()));
+    let subject = Subject { source, name: folder, tree, environment: of_image, _in_use: vec![entry] };
 
     let wanted = [instance.installs.clone(), required_by_fix(&subject, instance, notify)?].concat();
     let additions = match Additions::install(&wanted, &interpreter, &cache, &Variables::of_process()) {
@@ -108,13 +110,13 @@ pub fn prepare_image(instance: &Instance, exclude: &[String], notify: Notify) ->
         additions => additions?,
     };
     if let Some(Additions { releases, .. }) = &additions {
-        subject.environment.digest = Key::new("image", 1).field("id", &facts.id).field("added", releases).digest();
-        subject.environment.has_pytest |= releases.contains_key("pytest");
+        environment.digest = Key::new("image", 1).field("id", &facts.id).field("added", releases).digest();
+        environment.has_pytest |= releases.contains_key("pytest");
     }
     let (variables, tree) = (facts.variables(), subject.tree.clone());
     let image = Image { engine, id: facts.id, root: inside, variables, additions, tree, _claim: claim };
-    subject.environment.image = Some(Arc::new(image));
-    Ok(subject)
+    environment.image = Some(Arc::new(image));
+    Ok(Subject { environment: Arc::new(environment), ..subject })
 }
 
 /// The requirements that the instance's patches add to the project. Datasets' scripts get them by installing it again.

@@ -1,7 +1,6 @@
 //! Lists the files of a project with their digests, leaving out what is no part of it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -16,6 +15,7 @@ use crate::cache::Cache;
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::event::Event;
+use crate::language::LANGUAGES;
 use crate::text::decode;
 
 pub const MAX_BYTES: u64 = 2 << 30;
@@ -211,7 +211,8 @@ fn is_environment(folder: &Path) -> bool {
 fn is_foreign(folder: &Path) -> bool {
     let holds_code = || {
         let mut below = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
-        below.any(|file| file.path().extension() == Some(OsStr::new("py")))
+        let is_code = |name: &str| LANGUAGES.iter().any(|language| name.ends_with(language.facts().extension));
+        below.any(|file| is_code(&file.file_name().to_string_lossy()))
     };
     is_environment(folder)
         || folder.join("CACHEDIR.TAG").is_file()

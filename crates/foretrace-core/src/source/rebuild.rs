@@ -29,9 +29,9 @@ read -r line"#;
 impl Subject {
     /// The subject with what a shell command writes into its tree; or why that fails. The command has no network.
     pub fn rebuilt(&self, command: &str, notify: Notify) -> Result<Result<Self, String>> {
-        let Some(image) = &self.environment.image else { return Ok(Err("it runs in no image".into())) };
+        let Some(image) = self.environment.image() else { return Ok(Err("it runs in no image".into())) };
         notify(Event::Step(format!("Compiling {} again", self.name)));
-        let programs = self.environment.python.parent().unwrap_or(Path::new("/"));
+        let programs = self.python()?.python.parent().unwrap_or(Path::new("/"));
         let (present, gone): (Vec<&Path>, Vec<&Path>) =
             image.differences(&self.tree).into_iter().partition(|path| self.tree.nodes.contains_key(*path));
         let mut words = vec![image.root.to_string_lossy(), programs.to_string_lossy(), command.into()];

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 
@@ -16,6 +17,7 @@ use crate::cache::{self, Cache, Entry, cache_folder};
 use crate::digest::Key;
 use crate::error::usage;
 use crate::event::{Event, Notify};
+use crate::language::python::Python;
 use crate::language::python::environment::editable::{Imports, real};
 use crate::language::python::environment::installer::{Installer, VENV};
 use crate::language::python::environment::interpreter::Interpreter;
@@ -50,8 +52,14 @@ pub fn prepare(
     let (built, interpreter) = install(&recipe.requirements, &base, cache, variables)?;
     let environment =
         environment::describe(&interpreter, &Imports::default(), None, &private_folders(cache, variables));
-    let tree = Tree::new(root, project, roots, Ignored::Nothing, &excluded, cache);
-    Ok(Subject { source, name, tree, environment, _in_use: entry.into_iter().chain([built]).collect() })
+    let tree = Tree::new(&Python, root, project, roots, Ignored::Nothing, &excluded, cache);
+    Ok(Subject {
+        source,
+        name,
+        tree,
+        environment: Arc::new(environment),
+        _in_use: entry.into_iter().chain([built]).collect(),
+    })
 }
 
 fn source(recipe: &Recipe, base: &Interpreter) -> Result<Source> {

@@ -6,11 +6,14 @@ use std::path::Path;
 use anyhow::Result;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use super::git;
 use super::listing::Listing;
+use super::location::Source;
 use crate::digest::Digest;
 use crate::error::usage;
 use crate::event::{Event, Notify};
-use crate::text::pattern;
+use crate::language::Language;
+use crate::variables::Variables;
 
 /// The `--exclude` globs, each of which reads as a line of a `.gitignore` file at the root.
 #[derive(Debug, Clone, Default)]
@@ -54,11 +57,21 @@ pub enum Ignored {
     ByGit(Option<BTreeSet<String>>),
 }
 
-fn has_python<'a>(paths: impl IntoIterator<Item = &'a &'a str>) -> bool {
-    paths.into_iter().any(|path| path.ends_with(".py"))
+impl Ignored {
+    pub fn of(source: &Source, variables: &Variables) -> Self {
+        match source {
+            Source::Folder(folder) => Self::ByGit(git::visible_files(folder, variables)),
+            Source::Git(_) | Source::Release(_) => Self::Nothing,
+        }
+    }
+}
+
+fn has_code<'a>(language: &dyn Language, paths: impl IntoIterator<Item = &'a &'a str>) -> bool {
+    paths.into_iter().any(|path| path.ends_with(language.facts().extension))
 }
 
 pub fn files(
+    language: &dyn Language,
     listing: &Listing,
     import_roots: &[String],
     ignored: Ignored,
@@ -68,12 +81,13 @@ pub fn files(
     let all: Vec<&str> = listing.files().map(|(path, _)| path).collect();
     let mut shown = match ignored {
         Ignored::Nothing => all.iter().copied().collect(),
-        Ignored::ByGit(visible) => not_ignored(listing, &all, visible),
+        Ignored::ByGit(visible) => not_ignored(language, listing, &all, visible),
     };
-    if !has_python(&shown) && has_python(&all) {
-        notify(Event::Warning("git ignores every Python file of the project, so none can be shown".into()));
+    if !has_code(language, &shown) && has_code(language, &all) {
+        let title = language.facts().title;
+        notify(Event::Warning(format!("git ignores every {title} file of the project, so none can be shown")));
     }
-    let copies = copies(listing, import_roots);
+    let copies = language.copies(listing, import_roots);
     shown.retain(|path| !copies.contains(path));
     for (glob, matcher) in &excluded.0 {
         let matches = |path: &str| matcher.matched_path_or_any_parents(path, false).is_ignore();
@@ -89,56 +103,24 @@ pub fn files(
         .collect()
 }
 
-/// The files in stale copies of the project's modules. No patch or mutation reaches a copy, so comparing the two would
-/// tell a model what was changed.
-fn copies<'a>(listing: &'a Listing, import_roots: &[String]) -> BTreeSet<&'a str> {
-    let python: BTreeMap<&str, &Digest> = listing.files().filter(|(path, _)| path.ends_with(".py")).collect();
-    let is_root = |folder: &str| import_roots.iter().any(|root| root == folder);
-    let original =
-        |module: &str| import_roots.iter().find_map(|root| python.get(Path::new(root).join(module).to_str()?));
-    // By a folder outside any package, and a top-level name in it: the files, and how many equal the project's own.
-    let mut candidates = BTreeMap::<(&str, &str), (Vec<&str>, usize)>::new();
-    let empty = Digest::of("");
-    for (&path, digest) in &python {
-        for (folder, module) in path.match_indices('/').map(|(at, _)| (&path[..at], &path[at + 1..])) {
-            let top = module.split('/').next().unwrap_or_default();
-            let is_test_support = top.starts_with("test") || top == "conftest.py";
-            if !is_root(folder) && !is_test_support && !python.contains_key(&*format!("{folder}/__init__.py")) {
-                let (files, equal) = candidates.entry((folder, top)).or_default();
-                files.push(path);
-                *equal += usize::from(**digest != empty && original(module) == Some(digest));
-            }
-        }
-    }
-    let is_copy = |(files, equal): &(Vec<&str>, usize)| {
-        *equal > 0 && 2 * equal >= files.iter().filter(|path| *python[**path] != empty).count()
-    };
-    // What an installer has left is a copy even if it is of a much older version.
-    let installed =
-        pattern!(r"(^|/)(build/(lib(\.[^/]*)?|bdist\.[^/]*|scripts-[\d.]+)|(site|dist)-packages|[^/]*\.egg)/");
-    let is_installed = |path: &&str| {
-        installed.find(path).is_some_and(|found| {
-            let holder = &path[..found.start()];
-            !is_root(&path[..found.end() - 1]) && !python.contains_key(&*format!("{holder}/__init__.py"))
-        })
-    };
-    let equal = candidates.into_values().filter(is_copy).flat_map(|(files, _)| files);
-    equal.chain(python.keys().copied().filter(is_installed)).collect()
-}
-
-fn not_ignored<'a>(listing: &Listing, all: &[&'a str], visible: Option<BTreeSet<String>>) -> BTreeSet<&'a str> {
+fn not_ignored<'a>(
+    language: &dyn Language,
+    listing: &Listing,
+    all: &[&'a str],
+    visible: Option<BTreeSet<String>>,
+) -> BTreeSet<&'a str> {
     let keeping = |keep: &dyn Fn(&str) -> bool| all.iter().copied().filter(|path| keep(path)).collect::<BTreeSet<_>>();
     // Git itself is asked first: only it knows that a tracked file is never ignored.
     if let Some(visible) = visible {
         let shown = keeping(&|path| visible.contains(path));
         // A repository further up that hides everything, as one of a home folder does, is not this project's.
-        if has_python(&shown) || listing.root.join(".git").exists() {
+        if has_code(language, &shown) || listing.root.join(".git").exists() {
             return shown;
         }
     }
     let rules = IgnoreFiles::read(listing, true);
     let shown = keeping(&|path| !rules.ignore(path));
-    if has_python(&shown) {
+    if has_code(language, &shown) {
         return shown;
     }
     // Build tools mark their output with a `.gitignore` of `*`, which then strays into unpacked releases.

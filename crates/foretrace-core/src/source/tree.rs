@@ -9,15 +9,16 @@ use super::shown::{self, Excluded, Ignored};
 use super::snapshot;
 use crate::cache::Cache;
 use crate::digest::Digest;
-use crate::language::python::environment::manifest::Manifest;
+use crate::language::Language;
 
 /// A copy of the project in the cache, which nothing changes.
 #[derive(Debug, Clone)]
 pub struct Tree {
+    pub language: &'static dyn Language,
     pub root: PathBuf,
     /// Follows from the paths and contents of the project's files, wherever they are.
     pub digest: Digest,
-    /// The Python files that may be shown, by their path from the root: not ignored by git, excluded or a copy.
+    /// The source files that may be shown, by their path from the root: not ignored by git, excluded or a copy.
     pub sources: BTreeMap<String, Digest>,
     /// The folders that go on `sys.path`, from the root, which is itself `""`.
     pub import_roots: Vec<String>,
@@ -34,7 +35,8 @@ pub struct Tree {
 
 impl Tree {
     /// The tree at `root`, which holds the files of `project`.
-    pub(super) fn new(
+    pub(crate) fn new(
+        language: &'static dyn Language,
         root: PathBuf,
         project: Listing,
         import_roots: Vec<String>,
@@ -42,9 +44,10 @@ impl Tree {
         excluded: &Excluded,
         cache: &Cache,
     ) -> Self {
-        let shown = shown::files(&project, &import_roots, ignored, excluded, cache.notify);
-        let (sources, data) = shown.into_iter().partition(|(path, _)| path.ends_with(".py"));
+        let shown = shown::files(language, &project, &import_roots, ignored, excluded, cache.notify);
+        let (sources, data) = shown.into_iter().partition(|(path, _)| language.is_source(path, &project));
         Self {
+            language,
             root,
             digest: snapshot::digest(&project.nodes),
             sources,
@@ -59,7 +62,7 @@ impl Tree {
 
     /// The licence that the project's metadata declares.
     pub fn license(&self) -> Option<String> {
-        Manifest::read(&self.listing(), self.member.as_deref().unwrap_or_default().as_ref()).ok()?.license()
+        self.language.license(self)
     }
 
     /// The project's own files, as they are in this copy.
@@ -89,7 +92,7 @@ impl Tree {
 
     /// A file that a build rewrote is shown as it runs. Generated files are left to the environment's digest:
     /// compilers write the build's path into them.
-    pub(super) fn with_generated(mut self, generated: &Listing) -> Self {
+    pub(crate) fn with_generated(mut self, generated: &Listing) -> Self {
         for (path, digest) in generated.files() {
             self.sources.entry(path.to_owned()).and_modify(|shown| shown.clone_from(digest));
         }
@@ -97,14 +100,16 @@ impl Tree {
     }
 
     /// The tree at `root`, which differs from this one by `changes`. No node stands for a file that is gone.
-    pub(super) fn changed(&self, root: PathBuf, changes: &BTreeMap<PathBuf, Option<Node>>) -> Self {
+    pub(crate) fn changed(&self, root: PathBuf, changes: &BTreeMap<PathBuf, Option<Node>>) -> Self {
         let (mut nodes, mut sources) = ((*self.nodes).clone(), self.sources.clone());
         for (path, node) in changes {
             let before = match node {
                 Some(node) => nodes.insert(path.clone(), node.clone()),
                 None => nodes.remove(path),
             };
-            let Some(path) = path.to_str().filter(|path| path.ends_with(".py")) else { continue };
+            let Some(path) = path.to_str().filter(|path| path.ends_with(self.language.facts().extension)) else {
+                continue;
+            };
             let was_hidden = sources.remove(path).is_none() && matches!(before, Some(Node::File { .. }));
             if let Some(Node::File { digest, .. }) =
                 node.as_ref().filter(|_| !was_hidden && !self.excluded.matches(path))
@@ -113,6 +118,7 @@ impl Tree {
             }
         }
         Self {
+            language: self.language,
             root,
             digest: snapshot::digest(&nodes),
             sources,

@@ -48,7 +48,7 @@ pub struct Build {
     pub source: String,
     pub task: String,
     pub seed: u64,
-    /// Instances may differ in these two. Each is then a list with commas.
+    /// The language's version, such as `3.11.7` or `go1.26.3`. Instances may differ in these two. Each is then a list with commas.
     pub python: String,
     pub runner: String,
     /// As the first subject found it. There is none until a subject has run.
@@ -119,6 +119,6 @@ pub struct MeasuredOn {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Machine {
     pub processor: String,
-    /// Nanoseconds for one iteration of `for i in range(n): total += i` in the subject's interpreter.
+    /// Nanoseconds for one iteration of the small loop that the prompts of the subject's language quote.
     pub loop_ns: f64,
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Suite;
 use crate::digest::Digest;
-use crate::language::python::syntax::listing::{self, Gaps, LineRange};
+use crate::language::listing::{self, Gaps, LineRange};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {

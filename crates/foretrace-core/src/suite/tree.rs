@@ -28,7 +28,7 @@ impl Suite {
         Ok(digest)
     }
 
-    /// Every Python file that may be shown, by its path, as it is on the prompt's own side of a bug.
+    /// Every source file that may be shown, by its path, as it is on the prompt's own side of a bug.
     pub fn tree(&self, prompt: &Prompt) -> Result<BTreeMap<String, TreeFile>> {
         let mut files: BTreeMap<String, TreeFile> = match &prompt.tree {
             Some(listing) => serde_json::from_str(&self.blob(listing)?).context("the suite holds a damaged tree")?,

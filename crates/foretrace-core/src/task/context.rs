@@ -1,22 +1,20 @@
 //! Chooses the code that a prompt shows. Every side of a bug shows the same functions of the same files in the same
 //! order, so that nothing but the bug tells them apart.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use anyhow::Result;
 use rand::seq::SliceRandom;
 
 use crate::digest::seeded;
-use crate::language::python::syntax::slice::{self, Docstrings, SliceFile};
-use crate::language::python::syntax::{MODULE, Outline, listing, tables};
-use crate::record::{
-    Edits, Entry, Lab, Lines, Place, Refusal, SCRIPT_MODULE, SCRIPT_PATH, SourceFile, is_test_support,
-};
+use crate::language::origins::Origins;
+pub use crate::language::origins::{Methods, Shown};
+use crate::language::outline::{MODULE, Outline};
+use crate::language::slice::{self, Docstrings, SliceFile};
+use crate::language::{self, listing};
+use crate::record::{Entry, Place, Refusal, SCRIPT_MODULE, SCRIPT_PATH, SourceFile, is_test_support};
 use crate::suite::Excerpt;
 use crate::task::Request;
 use crate::task::inputs::{self, DataFiles};
 use crate::task::layout;
-use crate::task::origins::Origins;
 
 /// What the template spends on a file besides its path, its module and its listing.
 const FILE_FRAME: &str = "<file path=\"\" module=\"\">\n</file>\n\n";
@@ -33,16 +31,6 @@ const IDLE_CHARS: (usize, usize) = (8_000, 20_000);
 /// bug has the first of these, and `IDLE_CHARS`, since it is asked for rankings too.
 pub const USUAL_EXACT_CHARS: usize = 16_000;
 const FEW_IDLE_CHARS: (usize, usize) = (2_000, 6_000);
-
-/// Methods without their module, by the path of their file.
-pub type Methods = BTreeMap<String, BTreeSet<String>>;
-
-/// One state of the code, and what ran on it.
-pub struct Shown<'a> {
-    pub lab: &'a Lab<'a>,
-    pub edits: &'a Edits,
-    pub lines: &'a Lines,
-}
 
 pub fn hidden_file() -> Refusal {
     ("file may not be shown", "git ignores it, or --exclude names it".into())
@@ -82,7 +70,7 @@ pub fn excerpts<'e>(
 ) -> Result<Result<Context, Refusal>> {
     let entry = entry.into();
     let all = Code::of(entry, sides, also, true)?;
-    let inputs = match inputs::describe(sides, &all.data, &all.origins.packages, imported) {
+    let inputs = match inputs::describe(sides, &all.data, &all.origins.packages, (imported, entry)) {
         Ok(inputs) => inputs,
         Err(refusal) => return Ok(Err(refusal)),
     };
@@ -155,12 +143,12 @@ impl Code {
             for place in &places {
                 ran.entry(place.path.clone()).or_default().insert(place.method.clone());
             }
-            origins.add(side, &places, script.as_ref())?;
+            side.lab.language().add_origins(&mut origins, side, &places, script.as_ref())?;
         }
-        let mut code = Self { ran, origins, data: DataFiles::new() };
+        let mut code = Self { ran, data: origins.embedded.clone(), origins };
         for side in sides {
             let readers = inputs::add_data_files(side, entry.address(), &code.with_unread(), &mut code.data)?;
-            code.origins.add(side, &Vec::from_iter(&readers), None)?;
+            side.lab.language().add_origins(&mut code.origins, side, &Vec::from_iter(&readers), None)?;
             for place in readers {
                 let methods = code.origins.read.entry(place.path).or_default();
                 methods.extend((place.method != MODULE).then_some(place.method));
@@ -231,7 +219,8 @@ fn write(
                 let file = versions.iter().flatten().next()?;
                 (!is_test_support(&file.path) && file.path != entry.file()).then_some(file.module.as_str())
             });
-            tables::cut_unnamed(&slices, &Vec::from_iter(modules), entry.script().unwrap_or(""), shown);
+            let language = language::of_path(entry.file());
+            language.cut_tables(&slices, &Vec::from_iter(modules), entry.script().unwrap_or(""), shown);
         }
         shown
     } else {

@@ -6,16 +6,17 @@ use std::fmt::Write;
 use anyhow::Result;
 
 use super::context::{Imported, Methods, Shown};
-use crate::language::python::syntax::MODULE;
-use crate::record::{Place, Refusal, file_of, is_test_support};
+use crate::language::outline::MODULE;
+use crate::record::{Entry, Place, Refusal, file_of, is_test_support};
 use crate::text::pattern;
 use crate::worker::FileRead;
 
 const READS_DATA: &str = "reads a data file that its prompt cannot show";
 /// For all the data files of one prompt together.
 const MOST_BYTES: u64 = 24_000;
-/// Of the files that are only named.
+/// Of the files that are only named, or of which only the start is shown.
 const MOST_NAMED: usize = 20;
+const START_BYTES: usize = 2_000;
 /// The start of the paths of public tables that the standard library takes from the system. A prompt only names them.
 const SYSTEM_TABLES: [(&str, &str); 2] = [("/usr/share/zoneinfo/", "time zones"), ("/etc/mime.types", "media types")];
 
@@ -113,15 +114,27 @@ fn name_and_version(side: &Shown, path: &str) -> Option<String> {
     Some(format!("{} {}", field("Name: ")?, field("Version: ")?))
 }
 
+/// The size and the start of a text file that is too large to show.
+fn start(sides: &[Shown], path: &str) -> Option<String> {
+    let read = |side: &Shown| {
+        let tree = &side.lab.host.subject.tree;
+        tree.may_show(path).then(|| std::fs::read_to_string(tree.root.join(path)).ok())?
+    };
+    let texts = sides.iter().map(read).collect::<Option<BTreeSet<_>>>()?;
+    let text = texts.first().filter(|text| texts.len() == 1 && !text.contains('\0'))?;
+    let (bytes, lines, start) = (text.len(), text.lines().count(), &text[..text.floor_char_boundary(START_BYTES)]);
+    Some(format!("<start-of-data path=\"{path}\" bytes=\"{bytes}\" lines=\"{lines}\">{start}</start-of-data>\n\n"))
+}
+
 /// The part of a prompt that shows these files, and the versions of the packages that gave these modules.
 pub fn describe(
     sides: &[Shown],
     data: &DataFiles,
     modules: &BTreeSet<String>,
-    need: Imported,
+    (need, entry): (Imported, Entry),
 ) -> Result<String, Refusal> {
     let (mut text, mut room, mut named) = (String::new(), MOST_BYTES, 0);
-    let (mut tables, mut used) = (BTreeSet::new(), BTreeSet::new());
+    let (mut tables, mut used, mut starts) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
     for path in data {
         if let Some((_, table)) = SYSTEM_TABLES.iter().find(|(start, _)| path.starts_with(start)) {
             tables.insert(*table);
@@ -131,7 +144,14 @@ pub fn describe(
             used.extend(sides.iter().filter_map(|side| name_and_version(side, path)));
             continue;
         }
-        match content(sides, path, room) {
+        let content = content(sides, path, room);
+        // A benchmark is asked only about its costs, for which the size and the kind of its input say enough.
+        let may_cut = content.is_err() && entry.iterations().is_some() && starts.len() < MOST_NAMED;
+        if let Some(start) = may_cut.then(|| start(sides, path)).flatten() {
+            starts.push(start);
+            continue;
+        }
+        match content {
             Ok(names) if path.ends_with('/') => {
                 room -= names.len() as u64;
                 let _ = write!(text, "<folder path=\"{path}\">\n{names}</folder>\n\n");
@@ -157,6 +177,10 @@ pub fn describe(
             0,
             "The code reads these files. Each one's content is exactly what stands between its tags.\n\n",
         );
+    }
+    if !starts.is_empty() {
+        text += "The code reads these files, which are too large to show. Each one's size and start are given.\n\n";
+        text.extend(starts);
     }
     let packages = sides.iter().flat_map(|side| &side.lines.inputs.packages);
     used.extend(packages.filter(|(module, _)| modules.contains(*module)).map(|(_, package)| package.clone()));

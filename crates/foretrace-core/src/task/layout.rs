@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use crate::digest::Digest;
-use crate::language::python::syntax::listing::{self, LineRange};
-use crate::language::python::syntax::slice::{IdleFunction, SliceFile};
+use crate::language::listing::{self, LineRange};
+use crate::language::slice::{IdleFunction, SliceFile};
 
 /// The indices of the files. Those that show no function come first, since they read the same in most prompts, and the
 /// test's file comes last. Otherwise the longer file leads. So the order says nothing that the listings do not.
@@ -38,6 +38,11 @@ pub fn plausible_first(idle: &mut Vec<IdleFunction>, files: &[SliceFile], test_f
         let name = function.name.strip_suffix(".__init__").unwrap_or(&function.name);
         name.rsplit('.').next().is_some_and(|name| called.contains(name))
     };
+    // A type or a table that nothing names would fill the room, and hide nothing about what ran.
+    let functions = Vec::from_iter(files.iter().map(|file| {
+        BTreeSet::from_iter(file.versions.iter().flat_map(|(_, outline)| outline.methods()).map(|method| &method.name))
+    }));
+    idle.retain(|it| functions[it.file].contains(&it.name));
     idle.retain(|it| is_called(it) || !files[it.file].ran.is_empty() && test_file != Some(it.file));
     idle.sort_by_cached_key(|it| (!is_called(it), Digest::of_parts([&seed.to_string(), &it.name])));
 }
@@ -54,8 +59,8 @@ fn called_names(line: &str) -> impl Iterator<Item = &str> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::language::python::syntax::Outline;
-    use crate::language::python::syntax::slice::{self, Docstrings};
+    use crate::language::outline::Outline;
+    use crate::language::slice::{self, Docstrings};
 
     #[test]
     fn what_a_branch_would_have_called_is_shown_before_other_functions_that_did_not_run() {

@@ -6,8 +6,9 @@
 use unicode_normalization::UnicodeNormalization;
 
 use super::sources::File;
+use crate::language::outline::MODULE;
+use crate::language::{self, Language};
 
-const MODULE: &str = "<module>";
 /// Python names these scopes, and the labels count them as part of their function.
 const COMPREHENSIONS: [&str; 4] = ["<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>"];
 
@@ -23,7 +24,7 @@ pub fn line(files: &[File], name: &str) -> String {
         return name.into();
     }
     let name = tidy(name);
-    let Some((path, number)) = split_line(&name) else { return name };
+    let Some((path, number)) = split_line(files, &name) else { return name };
     match file_at(files, path) {
         Some(file) => format!("{}:{}", file.excerpt.path, file.source.outline.statement_line(number)),
         None => format!("{path}:{number}"),
@@ -33,8 +34,8 @@ pub fn line(files: &[File], name: &str) -> String {
 /// The first line of a statement in the test's file, from `12`, `line 12` or `path.py:12`.
 pub fn failure_line(files: &[File], name: &str) -> Option<u32> {
     let (name, test_file) = (tidy(name), files.last()?);
-    let number = match split_line(&name) {
-        Some((path, number)) if path.ends_with(".py") => {
+    let number = match split_line(files, &name) {
+        Some((path, number)) if path.ends_with(extension(files)) => {
             file_at(files, path).filter(|file| file.excerpt.path == test_file.excerpt.path).map(|_| number)?
         }
         _ => leading_line(&name)?,
@@ -44,6 +45,7 @@ pub fn failure_line(files: &[File], name: &str) -> Option<u32> {
 
 /// `module.Class.name`.
 pub fn method(files: &[File], name: &str) -> String {
+    let (name, extension) = (&*language_of(files).plain_method(name), extension(files));
     let is_plain =
         |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     let is_in = |file: &File| name.strip_prefix(&file.excerpt.module).is_some_and(|rest| rest.starts_with('.'));
@@ -52,7 +54,8 @@ pub fn method(files: &[File], name: &str) -> String {
     }
     let name = tidy(name);
     let name = without_brackets(without_brackets(&name, '(', ')'), '[', ']');
-    let (path, rest) = name.split_once(".py:").map_or((None, name), |(stem, rest)| (Some(format!("{stem}.py")), rest));
+    let in_file = name.split_once(&format!("{extension}:"));
+    let (path, rest) = in_file.map_or((None, name), |(stem, rest)| (Some(format!("{stem}{extension}")), rest));
     let parts = || rest.split(['.', ':', '/']).filter(|part| !part.is_empty() && *part != "<locals>");
     let dotted = parts().filter(|part| !COMPREHENSIONS.contains(part)).collect::<Vec<_>>().join(".");
     // Python normalises identifiers, so a source may spell `fill` with a ligature.
@@ -84,6 +87,14 @@ pub fn exception(name: &str) -> Option<String> {
     (!["none", "null", "n/a"].iter().any(|nothing| nothing.eq_ignore_ascii_case(bare))).then(|| bare.into())
 }
 
+fn language_of(files: &[File]) -> &'static dyn Language {
+    language::of_path(files.last().map_or("", |file| &file.excerpt.path))
+}
+
+fn extension(files: &[File]) -> &'static str {
+    language_of(files).facts().extension
+}
+
 fn tidy(name: &str) -> String {
     name.trim().trim_matches('`').replace('\\', "/").trim_start_matches("./").into()
 }
@@ -94,11 +105,12 @@ fn without_brackets(name: &str, open: char, close: char) -> &str {
 }
 
 /// A path and a line, whatever follows them.
-fn split_line(name: &str) -> Option<(&str, u32)> {
+fn split_line<'a>(files: &[File], name: &'a str) -> Option<(&'a str, u32)> {
+    let extension = extension(files);
     let plain = name.rsplit_once(':').and_then(|(path, number)| Some((path, number.parse().ok()?)));
-    let loose =
-        || name.match_indices(".py").find_map(|(at, _)| Some((&name[..at + 3], leading_line(&name[at + 3..])?)));
-    plain.filter(|(path, _)| path.ends_with(".py")).or_else(loose).or(plain)
+    let mut ends = name.match_indices(extension).map(|(at, _)| at + extension.len());
+    let loose = || ends.find_map(|end| Some((&name[..end], leading_line(&name[end..])?)));
+    plain.filter(|(path, _)| path.ends_with(extension)).or_else(loose).or(plain)
 }
 
 /// The number in `:12`, `#L12`, `, line 12` and `:12-14`.
@@ -132,7 +144,7 @@ fn methods_ending(file: &File, suffix: &str) -> impl Iterator<Item = String> {
 /// Turns `src.package.module.name` into `package.module.name`.
 fn from_dotted_path(files: &[File], dotted: &str) -> Option<String> {
     only(files.iter().filter_map(|file| {
-        let stem = file.excerpt.path.strip_suffix(".py")?.trim_end_matches("/__init__");
+        let stem = file.excerpt.path.strip_suffix(extension(files))?.trim_end_matches("/__init__");
         let rest = stem.split('/').try_fold(dotted, |rest, part| rest.strip_prefix(part)?.strip_prefix('.'))?;
         let whole = format!("{}.{rest}", file.excerpt.module);
         methods_ending(file, rest).find(|method| *method == whole)

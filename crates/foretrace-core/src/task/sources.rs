@@ -6,7 +6,8 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use crate::digest::Digest;
-use crate::language::python::syntax::{Outline, listing};
+use crate::language::outline::Outline;
+use crate::language::{self, listing};
 use crate::record::file_of;
 use crate::suite::{Excerpt, Prompt, Suite};
 
@@ -49,16 +50,17 @@ impl<'a> Sources<'a> {
         let test_file = prompt.values.get("test").and_then(|test| test.as_str()).map(file_of);
         let mut excerpts = Vec::from_iter(&prompt.files);
         excerpts.sort_by_key(|excerpt| Some(excerpt.path.as_str()) == test_file);
-        excerpts.into_iter().map(|excerpt| Ok(File { excerpt, source: self.source(&excerpt.blob)? })).collect()
+        excerpts.into_iter().map(|excerpt| Ok(File { excerpt, source: self.source(excerpt)? })).collect()
     }
 
-    fn source(&mut self, blob: &Digest) -> Result<Rc<Source>> {
+    fn source(&mut self, Excerpt { path, blob, .. }: &Excerpt) -> Result<Rc<Source>> {
         if let Some(source) = self.cached.get(blob) {
             return Ok(source.clone());
         }
         let text = self.suite.blob(blob)?;
         // In a file past the parser's limits every line stands for itself.
-        let source = Rc::new(Source { outline: Outline::parse(&text).unwrap_or_default(), text });
+        let outline = language::of_path(path).outline(path, &text).unwrap_or_default();
+        let source = Rc::new(Source { outline, text });
         self.cached_bytes += source.text.len();
         self.cached.insert(blob.clone(), source.clone());
         Ok(source)

@@ -12,11 +12,9 @@ use super::process::is_behind_link;
 use crate::cache::cache_folder;
 use crate::folders::remove;
 use crate::source::Subject;
-use foretrace_python_runtime as embedded;
 
 pub const DRIVER: &str = "driver";
 pub const EXCHANGE: &str = "exchange";
-pub const BYTECODE: &str = "bytecode";
 pub const TREE: &str = "tree";
 pub const HOME: &str = "home";
 pub const TEMPORARY: &str = "tmp";
@@ -31,15 +29,16 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn for_tests(subject: &Subject, world: World) -> Result<Self> {
+    /// Besides the usual folders, it has those named `more`, and the `driver`'s files.
+    pub fn for_tests(subject: &Subject, world: World, more: &[&str], driver: &[(&str, &[u8])]) -> Result<Self> {
         let all = cache_folder()?.join("workers");
         let make = || -> io::Result<Self> {
             let folder = Self::claim(&all, world.folder(TREE))?;
-            let fixed = [EXCHANGE, BYTECODE, TEMPORARY, SHARED_MEMORY].map(PathBuf::from);
-            for name in fixed.into_iter().chain([TREE, HOME, TEMPORARY].map(|usual| world.folder(usual))) {
+            let fixed = more.iter().chain(&[TEMPORARY, SHARED_MEMORY]).map(PathBuf::from);
+            for name in fixed.chain([TREE, HOME, TEMPORARY].map(|usual| world.folder(usual))) {
                 fs::create_dir_all(folder.path.join(name))?;
             }
-            folder.write_driver(embedded::FILES)?;
+            folder.write_driver(driver)?;
             copy(&subject.tree.root, &folder.path.join(&folder.tree).join(&subject.name))?;
             Ok(folder)
         };
@@ -47,11 +46,11 @@ impl Folder {
     }
 
     /// A folder with the driver for single programs, and no tree.
-    pub fn for_programs() -> Result<Self> {
+    pub fn for_programs(driver: &[(&str, &[u8])]) -> Result<Self> {
         let all = cache_folder()?.join("workers");
         let make = || -> io::Result<Self> {
             let folder = Self::claim(&all, PathBuf::new())?;
-            folder.write_driver(embedded::PROGRAM_FILES)?;
+            folder.write_driver(driver)?;
             Ok(folder)
         };
         make().with_context(|| format!("cannot make a worker's folder in {}", all.display()))
@@ -102,7 +101,7 @@ impl Drop for Folder {
     }
 }
 
-fn copy(from: &Path, to: &Path) -> io::Result<()> {
+pub fn copy(from: &Path, to: &Path) -> io::Result<()> {
     let kind = from.symlink_metadata()?.file_type();
     if kind.is_symlink() {
         symlink(fs::read_link(from)?, to)

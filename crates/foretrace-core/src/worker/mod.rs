@@ -1,12 +1,11 @@
-//! Workers: interpreters with the probe and the driver in them, which list and run a subject's tests.
+//! Workers: processes with a language's driver in them, which list and run a subject's tests.
 
-mod contained;
-mod folder;
-mod local;
+pub(crate) mod folder;
+pub(crate) mod local;
 mod pace;
-mod process;
+pub(crate) mod process;
 pub mod programs;
-mod protocol;
+pub(crate) mod protocol;
 mod world;
 
 use std::collections::BTreeMap;
@@ -29,10 +28,10 @@ use protocol::{Request, RunReply, Stray};
 pub use world::World;
 
 use crate::digest::{Digest, Key};
-use crate::error::{FREE_SPACE, failure, fatal, says_disk_is_full, usage};
-use crate::language::python::launch::Launch;
+use crate::error::{FREE_SPACE, failure, fatal, says_disk_is_full};
+use crate::language::TestRunner;
 use crate::language::python::runner::Runner;
-use crate::source::{Image, Subject, Tree};
+use crate::source::{Image, Subject};
 use foretrace_exec::docker;
 use foretrace_exec::sandbox::Sandbox;
 
@@ -57,7 +56,7 @@ pub enum Isolation<'a> {
 
 impl<'a> Isolation<'a> {
     fn of(subject: &'a Subject, options: &Options) -> Result<Self> {
-        match &subject.environment.image {
+        match subject.environment.image() {
             None => Sandbox::detect().map(Self::Local),
             Some(image) if options.read.is_empty() && options.ports.is_empty() => Ok(Self::Container(image)),
             Some(_) => Err(fatal(
@@ -87,51 +86,30 @@ impl<'a> Isolation<'a> {
 pub struct Host<'a> {
     pub subject: &'a Subject,
     pub options: &'a Options,
-    pub runner: Runner,
-    pub launch: Launch,
+    pub runner: Box<dyn TestRunner>,
     pub sandbox: Isolation<'a>,
-    /// The project's Python files. The probe refers to them by index.
+    /// The project's source files. The probe refers to them by index.
     pub sources: Vec<&'a str>,
 }
 
 impl<'a> Host<'a> {
     pub fn new(subject: &'a Subject, options: &'a Options) -> Result<Self> {
-        let has_pytest = subject.environment.has_pytest || is_pytest(&subject.tree);
-        // An image, and a repository's own runner, come with all that their tests need.
-        let is_given =
-            subject.environment.image.is_some() || matches!(options.runner, Some(Runner::Django | Runner::Sympy));
-        let launch = if is_given { Launch::default() } else { Launch::of(&subject.tree) };
-        // Arguments for pytest say that the user wants pytest.
-        let own = launch.runner.filter(|_| options.runner_args.is_empty());
-        let runner = options.runner.or(own).unwrap_or(if has_pytest { Runner::Pytest } else { Runner::Unittest });
-        if runner == Runner::Manage && !subject.environment.has_django {
-            let python = subject.environment.python.display();
-            return Err(usage(format!("{python} has no Django"), "Install it there, or choose another --runner."));
-        }
-        if runner == Runner::Pytest && !has_pytest {
-            let python = subject.environment.python.display();
-            return Err(usage(format!("{python} has no pytest"), "Install it there, or pass --runner unittest."));
-        }
-        if runner != Runner::Pytest && !options.runner_args.is_empty() {
-            let message = format!("--runner-arg is for pytest, and these tests run with {}", runner.description());
-            return Err(usage(message, "Leave it out."));
-        }
+        let runner = subject.environment.test_runner(&subject.tree, options)?;
         let sources = subject.tree.sources.keys().map(String::as_str).collect();
-        Ok(Self { subject, options, runner, launch, sandbox: Isolation::of(subject, options)?, sources })
+        Ok(Self { subject, options, runner, sandbox: Isolation::of(subject, options)?, sources })
     }
 
     /// Follows from everything here that can change what a run does.
     pub fn digest(&self) -> Digest {
-        let Self { subject, options, runner, launch, sources, sandbox } = self;
+        let Self { subject, options, runner, sources, sandbox } = self;
         let Options { runner_args, variables, read, ports, timeout, runner: _ } = options;
         let variables = variables.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes()));
-        let key = Key::new("host", 1);
-        let key = if *launch == Launch::default() { key } else { key.field("launch", launch) };
+        let key = runner.add_to(Key::new("host", 1));
         key.field("name", &subject.name)
             .field("tree", &subject.tree.digest)
             .field("import roots", &subject.tree.import_roots)
             .field("sources", sources)
-            .field("environment", &subject.environment.digest)
+            .field("environment", subject.environment.digest())
             .field("runner", runner.name())
             .field("runner arguments", runner_args)
             .field("variables", Vec::from_iter(variables))
@@ -149,13 +127,6 @@ impl<'a> Host<'a> {
 
     pub fn worker_in(&self, world: World) -> Worker<'_> {
         Worker { host: self, world, process: None }
-    }
-
-    fn start(&self, world: World) -> Result<Box<dyn Process>> {
-        match &self.sandbox {
-            Isolation::Local(sandbox) => local::start(self, sandbox, world),
-            Isolation::Container(image) => contained::start(self, image, world),
-        }
     }
 }
 
@@ -180,14 +151,17 @@ pub struct Run {
     pub journal: Option<String>,
     /// The test's id, and which case of its function it is.
     pub ran_as: Option<(String, usize)>,
+    /// Spent on compiling the test before it ran.
+    pub build_seconds: f64,
 }
 
 impl Worker<'_> {
-    /// Nanoseconds for one iteration of a small Python loop, at full speed.
+    /// Nanoseconds for one iteration of a small loop in the subject's language, at full speed.
     pub fn speed(&mut self) -> Result<f64> {
         #[derive(Deserialize)]
         struct Speed {
             loop_ns: f64,
+            #[serde(default)]
             paces_ns: [u64; 2],
         }
         let speed: Speed = self.ask(&Request::Speed, None)?.context("the worker stopped while timing the machine")?;
@@ -199,6 +173,11 @@ impl Worker<'_> {
         let collection: Collection = self.ask(&request, None)?.context("the worker stopped while listing the tests")?;
         refuse_stray(collection.stray.as_ref())?;
         Ok(collection)
+    }
+
+    pub fn discover_benchmarks(&mut self, paths: &[String]) -> Result<Collection> {
+        let request = Request::Benchmarks { paths, timeout: self.host.options.timeout };
+        self.ask(&request, None)?.context("the worker stopped while listing the benchmarks")
     }
 
     pub fn grow<T: DeserializeOwned>(&mut self, request: &GrowRequest) -> Result<T> {
@@ -224,7 +203,8 @@ impl Worker<'_> {
 
     pub fn run(&mut self, request: &RunRequest) -> Result<Run> {
         // The driver enforces the timeouts. This is for a test that stops the driver itself.
-        let limit = Duration::try_from_secs_f64(request.timeout + 2.0 * request.import_timeout + 30.0).ok();
+        let spare = 2.0 * request.import_timeout + self.host.runner.build_allowance() + 30.0;
+        let limit = Duration::try_from_secs_f64(request.timeout + spare).ok();
         let Some(reply) = self.ask::<RunReply>(&Request::Run(request), limit)? else {
             let ending = Ending::new(Outcome::Crashed, "it stopped the worker");
             return Ok(Run {
@@ -238,6 +218,7 @@ impl Worker<'_> {
                 identified: Vec::new(),
                 journal: None,
                 ran_as: None,
+                build_seconds: 0.0,
             });
         };
         refuse_stray(reply.stray.as_ref())?;
@@ -260,6 +241,7 @@ impl Worker<'_> {
             identified: reply.identified,
             journal: reply.journal,
             ran_as: reply.ran_as,
+            build_seconds: reply.build_seconds,
         })
     }
 
@@ -269,7 +251,7 @@ impl Worker<'_> {
         struct Damage {
             damaged: Option<Vec<String>>,
         }
-        let mut process = self.process.take().map_or_else(|| self.host.start(self.world), Ok)?;
+        let mut process = self.process.take().map_or_else(|| self.host.runner.start(self.host, self.world), Ok)?;
         let mut reply = process.exchange(request, limit);
         if let Ok(frame) = &reply
             && let Some(paths) = serde_json::from_slice::<Damage>(frame)?.damaged
@@ -301,12 +283,6 @@ fn stamp(path: &Path) -> Digest {
     };
     let files = Vec::from_iter(files.filter_map(describe));
     Key::new("readable", 1).field("path", path.to_string_lossy()).field("files", files).digest()
-}
-
-/// Whether the project is pytest itself, which its environment then need not have.
-fn is_pytest(tree: &Tree) -> bool {
-    let paths = tree.sources.keys().filter(|path| path.ends_with("pytest.py") || path.ends_with("pytest/__init__.py"));
-    paths.into_iter().any(|path| crate::language::python::syntax::module_name(path, &tree.import_roots) == "pytest")
 }
 
 /// Seconds for importing one test file. The first import also compiles the project, so a short timeout is not for it.

@@ -56,7 +56,11 @@ impl FullSpeed {
     }
 }
 
+/// A probe that does not time the fixed work gives no paces, and its times stay as they are.
 pub fn slowdown(place: &Isolation, paces: [u64; 2]) -> f64 {
+    if paces == [0; 2] {
+        return 1.0;
+    }
     let full = match place {
         Isolation::Local(_) => &LOCAL,
         Isolation::Container(_) => &CONTAINED,

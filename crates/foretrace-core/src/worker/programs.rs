@@ -8,10 +8,11 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::process::Process;
-use super::{World, local, protocol};
+use super::{World, protocol};
 use crate::cache::{cache_folder, free_bytes};
 use crate::error::{FREE_SPACE, fatal, says_disk_is_full};
 use crate::language::python::environment::Environment;
+use crate::language::python::worker::local;
 use foretrace_exec::sandbox::Sandbox;
 
 /// The limit is on CPU time, so that a busy machine changes no verdict. The clock is only for code that waits.

@@ -2,12 +2,8 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-
-use crate::language::python::launch::Launch;
-use crate::language::python::runner::Runner;
 
 /// No honest reply comes near this; a damaged length must not exhaust memory.
 const LARGEST_FRAME: u32 = 1 << 30;
@@ -30,38 +26,17 @@ pub fn receive(stream: &mut impl Read) -> io::Result<Vec<u8>> {
     Ok(body)
 }
 
-/// The first frame. Paths are as the worker sees them.
-#[derive(Serialize)]
-pub struct Hello<'a> {
-    pub root: &'a Path,
-    /// Replies refer to a file by its index here.
-    pub sources: &'a [&'a str],
-    pub import_roots: &'a [String],
-    pub originals: &'a [PathBuf],
-    pub runner: Runner,
-    pub runner_args: &'a [String],
-    pub launch: &'a Launch,
-    pub scratch: Vec<PathBuf>,
-    pub exchange: PathBuf,
-    pub memory_limit: u64,
-    pub process_limit: u32,
-    pub file_limit: u64,
-    pub world: u32,
-    /// Seconds by which the wall clock is moved.
-    pub clock_shift: i64,
-}
-
-#[derive(Deserialize)]
-pub struct Welcome {
-    pub probe_reads_frames: bool,
-}
-
 #[derive(Serialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
 pub enum Request<'a> {
     Speed,
     /// Lists the tests under these paths, or all of them. The timeout is for each file.
     Discover {
+        paths: &'a [String],
+        timeout: f64,
+    },
+    /// The same for benchmarks, where the language's runner has them.
+    Benchmarks {
         paths: &'a [String],
         timeout: f64,
     },
@@ -113,6 +88,9 @@ pub struct RunRequest<'a> {
     pub test: &'a str,
     /// A workload's text, which stands for the test's file.
     pub script: Option<&'a str>,
+    /// For a benchmark, which `test` then names.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub iterations: Option<u64>,
     /// New contents of files, in base 64.
     pub edits: &'a BTreeMap<String, String>,
     pub instrument: Instrument,
@@ -272,6 +250,9 @@ pub struct RunReply {
     pub identified: Vec<Option<String>>,
     pub journal: Option<String>,
     pub ran_as: Option<(String, usize)>,
+    /// Spent on compiling the test before it ran.
+    #[serde(default)]
+    pub build_seconds: f64,
     pub stray: Option<Stray>,
 }
 
@@ -281,6 +262,9 @@ pub struct Inputs {
     pub files: Vec<FileRead>,
     /// By the name of a top-level module that was imported, the name and version of its package.
     pub packages: BTreeMap<String, String>,
+    /// In a compiled language, the project's files that the test is built from, each with the package that it is in.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub built: BTreeMap<String, String>,
 }
 
 /// A file that was opened as data.
@@ -309,8 +293,9 @@ pub enum Hazard {
     DisguisesSource,
 }
 
-/// What the probe saw in one window.
+/// What the probe saw in one window. It leaves out what it does not observe.
 #[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Observed {
     pub wall_ns: u64,
     /// The part of it in which the test's thread was ready, and waited for a processor.
@@ -362,7 +347,8 @@ pub struct CodeName {
 }
 
 /// One physical line of one code object. The probe writes these fields as an array.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Site {
     pub code: usize,
     pub line: u32,

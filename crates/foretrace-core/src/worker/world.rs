@@ -11,28 +11,28 @@ impl World {
     pub const USUAL: Self = Self(0);
 
     /// Each step changes the year, the month, the day, the weekday, the hour, the minute and the second.
-    pub(super) fn clock_shift(self) -> i64 {
+    pub(crate) fn clock_shift(self) -> i64 {
         i64::from(self.0) * (((411 * 24 + 7) * 60 + 23) * 60 + 17)
     }
 
     /// One more environment variable, which comes first and is the longest.
-    pub(super) fn variable(self) -> Option<(&'static str, String)> {
+    pub(crate) fn variable(self) -> Option<(&'static str, String)> {
         (self != Self::USUAL).then(|| ("A_FORETRACE_WORLD", "elsewhere ".repeat(100 * self.0 as usize)))
     }
 
     /// What takes the place of one of a worker's folders: it has another name, length and depth. It stays short, since
     /// the path of a socket in it must.
-    pub(super) fn folder(self, usual: &str) -> PathBuf {
+    pub(crate) fn folder(self, usual: &str) -> PathBuf {
         let steps = self.0 as usize;
         format!("{usual}{}{}", "-x".repeat(steps), "/in".repeat(steps)).into()
     }
 
-    pub(super) fn user(self) -> String {
+    pub(crate) fn user(self) -> String {
         if self == Self::USUAL { "tester".into() } else { format!("user{}", "1".repeat(2 * self.0 as usize - 1)) }
     }
 
     /// The folder in which a single program runs.
-    pub(super) fn tree_folder(self) -> String {
+    pub(crate) fn tree_folder(self) -> String {
         format!("tree{}", "-elsewhere".repeat(self.0 as usize))
     }
 }

@@ -2,13 +2,20 @@
 
 pub(crate) mod advice;
 pub mod analysis;
+mod copies;
 pub(crate) mod django;
 pub(crate) mod doctests;
 pub mod environment;
 pub(crate) mod flow;
+mod implementation;
 pub mod json;
 pub mod launch;
+mod origins;
 pub mod replies;
 pub mod runner;
+pub(crate) mod subject;
 pub mod syntax;
+pub(crate) mod worker;
 pub mod workloads;
+
+pub use implementation::Python;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use regex::RegexBuilder;
 
 use super::{MAX_OUTPUT_BYTES, ToolArguments, Workspace, confined, refuse};
-use crate::language::python::syntax::Outline;
+use crate::language;
 use crate::text::shortened;
 
 const MAX_MAPPED: usize = 200;
@@ -24,7 +24,8 @@ pub fn map(workspace: &Workspace, arguments: &ToolArguments) -> Result<String> {
     if let Ok((path, file)) = workspace.file(arguments.text("path")) {
         let text = workspace.library.text(file)?;
         writeln!(out, "{path}: module {}, {} lines", file.module, text.lines().count())?;
-        for method in Outline::parse(&text).map_err(|error| refuse(error.to_string()))?.methods() {
+        for method in language::of_path(path).outline(path, &text).map_err(|error| refuse(error.to_string()))?.methods()
+        {
             writeln!(out, "{}-{} {}", method.first_line, method.last_line, method.name)?;
         }
     } else if files.len() <= MAX_MAPPED {

@@ -98,6 +98,6 @@ impl Workspace<'_> {
         let name = |path: &str| path.rsplit('/').next().map(String::from);
         let alike: Vec<_> = self.tree.keys().filter(|other| name(other) == name(path)).take(5).cloned().collect();
         let hint = if alike.is_empty() { String::new() } else { format!(" It has {}.", alike.join(", ")) };
-        refuse(format!("`{path}` is not among the project's Python files.{hint}"))
+        refuse(format!("`{path}` is not among the project's source files.{hint}"))
     }
 }

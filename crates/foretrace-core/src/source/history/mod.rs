@@ -7,7 +7,7 @@ mod working_folder;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
@@ -16,15 +16,17 @@ use super::listing::{KnownDigests, Listing};
 use super::location::Source;
 use super::repository::Repository;
 use super::shown::{Excluded, Ignored};
-use super::{Options, Subject, Tree, given_interpreter, snapshot};
+use super::{Options, Subject, Tree, snapshot};
 use crate::cache::{Cache, cache_folder};
 use crate::error::{failure, usage};
 use crate::event::{Event, Notify};
+use crate::language::python::Python;
 use crate::language::python::environment::build::{EnvironmentBuild, Failures};
 use crate::language::python::environment::editable::Imports;
 use crate::language::python::environment::interpreter::Interpreter;
 use crate::language::python::environment::manifest::{canonical_name, package_folders};
 use crate::language::python::environment::{self, private_folders};
+use crate::language::python::subject::given_interpreter;
 use crate::variables::Variables;
 use graph::{Day, Graph};
 
@@ -173,8 +175,14 @@ impl History {
             root
         };
         let environment = environment::describe(&interpreter, &imports, setup, &private_folders(cache, variables));
-        let tree = Tree::new(root, project, imports.roots, Ignored::Nothing, &self.excluded, cache);
+        let tree = Tree::new(&Python, root, project, imports.roots, Ignored::Nothing, &self.excluded, cache);
         let tree = tree.with_generated(&added);
-        Ok(Subject { source: source.clone(), name: name.clone(), tree, environment, _in_use: in_use })
+        Ok(Subject {
+            source: source.clone(),
+            name: name.clone(),
+            tree,
+            environment: Arc::new(environment),
+            _in_use: in_use,
+        })
     }
 }

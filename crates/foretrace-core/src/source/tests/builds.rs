@@ -49,7 +49,7 @@ fn a_locked_workspace_is_installed_compiled_and_imported_from_the_tree(rig: Rig)
         ("packages/app/tests/test_app.py", "def test_it(): pass"),
     ]);
     let subject = rig.prepare().unwrap();
-    assert!(subject.environment.has_pytest);
+    assert!(subject.python().unwrap().has_pytest);
     let code = "import helper, os; print(helper.VERSION, os.path.exists(helper.__cached__))";
     assert_eq!(run(&subject, code), "1.0 True");
     for name in ["app", "core"] {
@@ -62,15 +62,15 @@ fn only_a_change_of_requirements_builds_again(rig: Rig) {
     rig.offer(&["helper==1.0", "helper==2.0"]);
     rig.write(&[("code.py", "X = 1"), ("requirements.txt", "helper==1.0")]);
     let first = rig.prepare().unwrap();
-    assert!(rig.said(BUILDING) && !first.environment.has_pytest);
+    assert!(rig.said(BUILDING) && !first.python().unwrap().has_pytest);
 
     let edited = rig.write(&[("code.py", "X = 2")]).prepare().unwrap();
     assert!(!rig.said(BUILDING));
-    assert_eq!((read(&edited, "code.py"), &edited.environment.digest), ("X = 2".into(), &first.environment.digest));
+    assert_eq!((read(&edited, "code.py"), edited.environment.digest()), ("X = 2".into(), first.environment.digest()));
 
     let upgraded = rig.write(&[("requirements.txt", "helper==2.0")]).prepare().unwrap();
     assert_eq!(run(&upgraded, "import helper; print(helper.VERSION)"), "2.0");
-    assert_ne!(upgraded.environment.digest, first.environment.digest);
+    assert_ne!(upgraded.environment.digest(), first.environment.digest());
 }
 
 fn a_missing_dependency_gives_one_message_and_is_not_cached(rig: Rig) {
@@ -135,7 +135,7 @@ fn a_workspace_that_uv_synced_is_redirected_to_the_tree() {
     let subject = rig.prepare().unwrap();
     let files = run(&subject, "import app, core; print(app.__file__); print(core.__file__)");
     assert_eq!(files.lines().filter(|file| Path::new(file).starts_with(&subject.tree.root)).count(), 2, "{files}");
-    assert_eq!(subject.environment.originals, [rig.path("project")]);
+    assert_eq!(subject.python().unwrap().originals, [rig.path("project")]);
 }
 
 #[test]

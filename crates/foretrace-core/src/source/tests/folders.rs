@@ -38,7 +38,7 @@ fn an_edit_of_the_same_size_gives_a_new_tree_and_leaves_the_old_one() {
 #[test]
 fn equal_projects_in_different_places_have_equal_digests() {
     let [one, other] = [(); 2].map(|()| rig_with(&[("code.py", "X = 1")]).prepare().unwrap());
-    assert_eq!((one.tree.digest, one.environment.digest), (other.tree.digest, other.environment.digest));
+    assert_eq!((&one.tree.digest, one.environment.digest()), (&other.tree.digest, other.environment.digest()));
 }
 
 #[test]
@@ -106,11 +106,11 @@ fn a_path_file_of_an_editable_install_is_redirected_and_another_projects_stays_r
     fs::write(rig.use_environment().join("editable.pth"), paths).unwrap();
     let subject = rig.prepare().unwrap();
     assert!(Path::new(&run(&subject, "import app; print(app.__file__)")).starts_with(&subject.tree.root));
-    assert!(subject.environment.read.contains(&rig.path("other")));
-    assert!(!subject.environment.read.iter().any(|path| rig.path("project/python").starts_with(path)));
+    assert!(subject.python().unwrap().read.contains(&rig.path("other")));
+    assert!(!subject.python().unwrap().read.iter().any(|path| rig.path("project/python").starts_with(path)));
 
     let edited = rig.write(&[("../other/other.py", "X = 2")]).prepare().unwrap();
-    assert_ne!(edited.environment.digest, subject.environment.digest);
+    assert_ne!(edited.environment.digest(), subject.environment.digest());
 }
 
 #[test]

@@ -56,7 +56,7 @@ fn interpreters_of_uv_pyenv_and_conda_are_found_off_the_path() {
         let bin = rig.path("home").join(prefix).join("bin");
         fs::create_dir_all(&bin).unwrap();
         symlink(&*PYTHON, bin.join(format!("python3.{minor}"))).unwrap();
-        assert!(rig.prepare().unwrap().environment.version.starts_with(&format!("3.{minor}.")), "{prefix}");
+        assert!(rig.prepare().unwrap().environment.version().starts_with(&format!("3.{minor}.")), "{prefix}");
     }
 }
 
@@ -68,10 +68,16 @@ fn every_supported_python_describes_itself() {
     for python in every_python() {
         rig.options.python = Some(python);
         let subject = rig.prepare().unwrap();
-        assert_eq!(subject.environment.version, run(&subject, "import sys; print('%d.%d.%d' % sys.version_info[:3])"));
+        assert_eq!(
+            subject.environment.version(),
+            run(&subject, "import sys; print('%d.%d.%d' % sys.version_info[:3])")
+        );
         let library = run(&subject, "import os; print(os.__file__)");
-        assert!(subject.environment.read.iter().any(|folder| Path::new(&library).starts_with(folder)), "{library}");
-        assert!(subject.environment.has_pytest);
+        assert!(
+            subject.python().unwrap().read.iter().any(|folder| Path::new(&library).starts_with(folder)),
+            "{library}"
+        );
+        assert!(subject.python().unwrap().has_pytest);
     }
 }
 
@@ -88,7 +94,7 @@ fn the_project_chooses_among_the_installed_pythons() {
         let mut rig = Rig::with_uv();
         let folders = every_python().into_iter().map(|python| python.canonicalize().unwrap().with_file_name(""));
         rig.set("PATH", std::env::join_paths([rig.path("bin")].into_iter().chain(folders)).unwrap());
-        let version = rig.write(&[("code.py", ""), (file, text)]).prepare().unwrap().environment.version;
+        let version = rig.write(&[("code.py", ""), (file, text)]).prepare().unwrap().environment.version().to_owned();
         assert!(version.starts_with(expected), "{text} gave {version}");
     }
 }

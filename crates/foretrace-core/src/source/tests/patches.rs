@@ -39,7 +39,7 @@ fn a_patched_tree_equals_the_tree_that_the_patch_was_made_from() {
     let paths = "a/b.py,code.py,data,gone.py,link.py,new näme/moved.py,old/moved.py,run.sh,secret.py,secret2.py";
     assert_eq!(changed.join(","), paths);
     assert_eq!(read(&subject, "code.py"), "b\r\n");
-    assert_eq!(subject.environment.digest, base.environment.digest);
+    assert_eq!(subject.environment.digest(), base.environment.digest());
     files.iter().for_each(|(path, text)| assert_eq!(read(&base, path), *text));
 }
 

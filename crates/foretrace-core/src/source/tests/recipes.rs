@@ -35,7 +35,7 @@ fn a_recipe_gives_its_release_or_commit_with_exactly_its_requirements() {
     let origin = Origin::Git(reqwest::Url::from_file_path(rig.path("project")).unwrap().into());
     let git = follow(&rig, &first, &Recipe { origin, pythonpath: vec!["src".into()], ..wheel }).unwrap();
     assert_eq!((&*read(&git, "src/code.py"), &git.tree.import_roots), ("first", &vec!["src".to_owned()]));
-    assert_eq!(git.environment.python, subject.environment.python);
+    assert_eq!(git.python().unwrap().python, subject.python().unwrap().python);
 }
 
 #[test]

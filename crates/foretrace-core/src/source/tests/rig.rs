@@ -178,7 +178,7 @@ pub fn output(command: &mut Command) -> String {
 /// Runs Python with the subject's import roots on the path.
 pub fn run(subject: &Subject, code: &str) -> String {
     let roots = subject.tree.import_roots.iter().map(|root| subject.tree.root.join(root));
-    let mut command = Command::new(&subject.environment.python);
+    let mut command = Command::new(&subject.python().unwrap().python);
     output(command.args(["-B", "-c", code]).env("PYTHONPATH", std::env::join_paths(roots).unwrap()))
 }
 

@@ -14,14 +14,13 @@ use super::prediction::{NAMES, Prediction};
 use super::shapes::{Meta, Reference, Truth, is_workload};
 use super::sources::{File, Sources};
 use crate::digest::seeded;
-use crate::language::python::analysis::{self, ShownFile};
+use crate::language::estimate::ShownFile;
+use crate::language::{self, LanguageFacts};
 use crate::record::{Hot, Outcome, SCRIPT_MODULE, SCRIPT_PATH};
 use crate::stats::COVERAGE;
 use crate::suite::{Item, ItemKey, Suite};
 use crate::task::{Baseline, Baselines};
 
-const ASSERTION: &str = "AssertionError";
-const COMMON_ERRORS: [&str; 5] = ["AttributeError", "IndexError", "KeyError", "TypeError", "ValueError"];
 /// Random quantities are drawn evenly from this many powers of ten above their floor.
 const DECADES: f64 = 4.0;
 /// A guess that knows no measurement gives an interval that reaches this factor to each side.
@@ -144,7 +143,7 @@ impl Pool {
 /// The answer that knows nothing. That to a workload has the floors, since it would otherwise be empty.
 fn always_fails(item: &Item) -> Prediction {
     let [wall_ms, peak_bytes] = QUANTITIES.map(|quantity| is_workload(item).then_some(quantity.floor));
-    let exception_type = Some(ASSERTION.into());
+    let exception_type = Some(language::of_item(item).facts().failed_check.into());
     Prediction { outcome: Some(Outcome::Failed), exception_type, wall_ms, peak_bytes, ..Prediction::default() }
 }
 
@@ -164,9 +163,10 @@ fn random(item: &Item, files: &[File]) -> Prediction {
     let [hot_lines_time, hot_lines_alloc] = [(); 2]
         .map(|()| lines.choose_multiple(&mut random, NAMES).map(|(path, line)| format!("{path}:{line}")).collect());
     let test_lines: Vec<u32> = files.last().into_iter().flat_map(shown_lines).collect();
+    let LanguageFacts { failed_check, common_errors, .. } = language::of_item(item).facts();
     let (outcome, exception_type) = match random.random_range(0..4) {
-        0 => (Outcome::Failed, Some(ASSERTION)),
-        1 => (Outcome::Error, COMMON_ERRORS.choose(&mut random).copied()),
+        0 => (Outcome::Failed, Some(*failed_check)),
+        1 => (Outcome::Error, common_errors.choose(&mut random).copied()),
         _ => (Outcome::Passed, None),
     };
     let failure_line = test_lines.choose(&mut random).copied().filter(|_| outcome.fails());
@@ -201,20 +201,23 @@ fn analysed(item: &Item, files: &[File]) -> Prediction {
     // A workload's script is in no ranking, as its prompt says.
     let is_ranked = |name: &String| name.split('.').next() != Some(SCRIPT_MODULE);
     let shown = Vec::from_iter(shown);
-    let mut estimate = analysis::predict(&shown, test);
+    let language = language::of_item(item);
+    let mut estimate = language.estimate(&shown, test);
     // A workload may only call closures that its set-up made, which the call graph cannot follow. An id that names no
     // function makes every function of the script an entry.
-    if is_workload(item) && estimate.hot_methods_time.iter().filter(|name| is_ranked(name)).count() < DEPTH {
-        estimate = analysis::predict(&shown, SCRIPT_PATH);
+    let has_script = shown.iter().any(|file| file.path == SCRIPT_PATH);
+    if has_script && estimate.hot_methods_time.iter().filter(|name| is_ranked(name)).count() < DEPTH {
+        estimate = language.estimate(&shown, SCRIPT_PATH);
     }
     let ranked = |names: Vec<String>| names.into_iter().filter(is_ranked).collect();
     let shares = estimate.hot_methods_time.iter().zip(estimate.method_shares);
     let (kept, of_script): (Vec<_>, Vec<_>) = shares.partition(|(name, _)| is_ranked(name));
     let whole = 1.0 - of_script.iter().map(|(_, share)| share).sum::<f64>();
+    let iterations = item.prompt.values.get("iterations").and_then(Value::as_f64).unwrap_or(1.0);
     Prediction {
         outcome: Some(Outcome::Passed),
-        wall_ms: Some(estimate.wall_ms),
-        peak_bytes: Some(estimate.peak_bytes),
+        wall_ms: Some(iterations * estimate.wall_ms),
+        peak_bytes: Some(iterations * estimate.peak_bytes),
         method_shares: kept.iter().map(|(_, share)| (share / whole).clamp(0.0, 1.0)).collect(),
         hot_methods_time: ranked(estimate.hot_methods_time),
         hot_methods_alloc: ranked(estimate.hot_methods_alloc),

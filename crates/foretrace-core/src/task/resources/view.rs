@@ -9,7 +9,7 @@ use super::judge::DEPTH;
 use super::metrics::{self, MEMORY, QUANTITIES, RANKINGS, WALL};
 use super::prediction::{NAMES, Prediction};
 use super::shapes::{Meta, Reference, Side, Truth};
-use crate::record::{Hot, file_of};
+use crate::record::{Hot, SCRIPT_PATH};
 use crate::stats::Pair;
 use crate::suite::{Excerpt, Item, Suite};
 use crate::task::Baseline;
@@ -32,7 +32,7 @@ const WORKLOAD_COLUMNS: [&str; 5] = ["Time", "Its interval", "Memory", "Its inte
 const FORMATS: [fn(f64) -> String; 2] = [milliseconds, bytes];
 
 pub const VIEW: View = View {
-    about: "Given a project's code and a test or a workload (a script that drives the code hard), and without running \
+    about: "Given a project's code and a test or a workload (a script or a benchmark that drives the code hard), and without running \
             either, predict how long it takes, how much memory it needs, which methods and lines cost the most, and \
             whether a test passes.",
     baselines: &[
@@ -98,7 +98,7 @@ fn item(suite: &Suite, item: &Item, answers: &[Judged]) -> Result<ItemView> {
         (Side::Before, None) => ("changed code", meta.mutant),
         (Side::After, None) => ("unchanged code", None),
     };
-    let script = shown.get(file_of(&meta.test)).filter(|_| !is_test);
+    let script = shown.get(SCRIPT_PATH).filter(|_| !is_test);
     let origin = meta.workload.as_ref().map(|workload| workload.origin.clone());
     let side = is_test.then(|| side.to_owned());
     let costs = match (truth.wall_ms, truth.peak_bytes) {
@@ -113,6 +113,7 @@ fn item(suite: &Suite, item: &Item, answers: &[Judged]) -> Result<ItemView> {
         ("Side", side),
         ("Origin", origin),
         ("From", meta.workload.as_ref().map(|workload| workload.from.clone())),
+        ("Iterations", meta.workload.as_ref().and_then(|workload| Some(workload.iterations?.to_string()))),
         ("Listed as", listed_as),
         ("Source", Some(meta.source)),
     ];

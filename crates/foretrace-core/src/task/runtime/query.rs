@@ -12,7 +12,7 @@ use super::question::{Asked, Question, Target};
 use crate::error::{failure, usage};
 use crate::event::{Event, Notify};
 use crate::record::journal::Observer;
-use crate::record::{Edits, Lab, MISSING_PIECES, Place, file_of};
+use crate::record::{Edits, Lab, Place, file_of};
 
 const LIMITS: Limits = Limits { most_events: 2_000_000, longest_value: 100_000, room: [u32::MAX; 2] };
 
@@ -25,13 +25,15 @@ pub struct Reply {
 
 /// The question's tests may be any selectors, and its details are complete.
 pub fn query(lab: &Lab, mut question: Question, notify: Notify) -> Result<Reply> {
+    lab.language().facts().require_task(super::TASK.name)?;
     let target = Target::named(lab, &question.function)?;
     let mut observer = Observer::new(lab);
     Asked { question: question.clone(), target: target.clone(), has_steps: false }.check()?;
     notify(Event::Step("Listing the tests".into()));
     let found = lab.discover(observer.usual_worker(), &question.tests)?;
     if let Some((name, ending)) = found.unimportable.first() {
-        return Err(failure(format!("{name} cannot be imported: {}", ending.summary()), MISSING_PIECES));
+        let hint = lab.language().advice(&[&ending.describe()]);
+        return Err(failure(format!("{name} cannot be imported: {}", ending.summary()), hint));
     }
     if let [first, _, ..] = &found.tests[..]
         && !question.kind.spans_tests()

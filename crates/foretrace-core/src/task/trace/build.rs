@@ -101,7 +101,7 @@ fn item(observer: &mut Observer, request: &Request, test: &str) -> Result<Result
     let (subject, mut values) = (lab.host.subject, shapes::values(&trace));
     values["test"] = test.into();
     values["inputs"] = inputs.into();
-    values["python"] = subject.environment.version.as_str().into();
+    values["python"] = subject.environment.version().into();
     values["runner"] = lab.host.runner.description().into();
     let templates = vec![("user".to_owned(), lab.suite.put_blob(TEMPLATE)?)];
     let prompt = Prompt { templates, values: serde_json::from_value(values)?, files, tree: None };

@@ -12,33 +12,10 @@ mod reader;
 
 use std::collections::BTreeMap;
 
-use crate::language::python::syntax::listing::LineRange;
+use crate::language::estimate::TOP;
+pub use crate::language::estimate::{Estimate, ShownFile};
 use costs::Cost;
 use graph::Graph;
-
-const TOP: usize = 20;
-
-/// A file as a prompt shows it.
-#[derive(Debug, Clone, Copy)]
-pub struct ShownFile<'a> {
-    pub path: &'a str,
-    pub module: &'a str,
-    pub text: &'a str,
-    pub shown: &'a [LineRange],
-}
-
-/// The lists hold up to 20 names, hottest first.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Estimate {
-    pub wall_ms: f64,
-    pub peak_bytes: f64,
-    pub hot_methods_time: Vec<String>,
-    pub hot_methods_alloc: Vec<String>,
-    pub hot_lines_time: Vec<String>,
-    pub hot_lines_alloc: Vec<String>,
-    /// The share of the time of each of `hot_methods_time`.
-    pub method_shares: Vec<f64>,
-}
 
 /// The test's file is the last of `files`, and `test` is its id: `path::Class::name[parameters]`.
 /// A file that is past the parser's limits counts as empty.

@@ -8,7 +8,6 @@ mod encoding;
 pub mod function;
 pub mod growth;
 pub mod inputs;
-pub mod listing;
 mod module;
 pub mod mutation;
 mod operators;
@@ -19,7 +18,6 @@ pub mod repr;
 pub mod script;
 mod seeds;
 pub mod siblings;
-pub mod slice;
 pub mod tables;
 #[cfg(test)]
 pub mod testing;
@@ -29,4 +27,6 @@ pub mod value;
 
 pub use encoding::{decode, encode_like};
 pub use module::module_name;
-pub use outline::{MODULE, Outline};
+
+pub use crate::language::listing;
+pub use crate::language::outline::{MODULE, Outline};

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::listing::{LineRange, holds};
-use super::outline::MODULE;
-use super::slice::SliceFile;
+use crate::language::listing::{LineRange, holds};
+use crate::language::outline::MODULE;
+use crate::language::slice::SliceFile;
 
 /// A shorter table stays, since it may be a setting that a library reads by its name.
 const LEAST_CHARS: usize = 1_000;

@@ -1,16 +1,11 @@
 //! Workloads that need no model: a project's benchmarks, and scripts grown from its tests and examples.
 //!
 //! The search runs the project's code, so it is in the driver's `growing` package. It is steered by sampled times,
-//! and two searches therefore differ. Its result is kept in the suite, for a build that is resumed, and in the cache,
-//! for shards and for further suites of the same project.
+//! and two searches therefore differ.
 
-use std::fs;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::cache::storage::Kind;
-use crate::cache::{Cache, cache_folder};
 use crate::digest::Key;
 use crate::event::{Event, Notify};
 use crate::record::{Lab, Workload};
@@ -24,7 +19,6 @@ const SECONDS_A_SINGLE: f64 = 0.6;
 const SECONDS_TO_START: f64 = 6.0;
 /// More workloads than this would only combine the same calls in other ways.
 const MOST_WORKLOADS: usize = 600;
-const FILE: &str = "workloads.json";
 
 /// The driver's reply.
 #[derive(Serialize, Deserialize)]
@@ -78,17 +72,10 @@ fn search(
         SECONDS_TO_START + if singles { SECONDS_A_SINGLE } else { SECONDS_AN_ITEM } * wanted.min(MOST_WORKLOADS) as f64;
     let key = Key::new("workloads", SEARCH_VERSION).field("subject", lab.host.digest());
     let key = key.field("paths", &paths).field("count", count).field("singles", singles).field("seed", seed).digest();
-    let growth: Growth = lab.suite.remember("workloads", &key, || {
-        let cache = Cache::open(&cache_folder()?, notify)?;
-        let family = cache.family(&Kind::Workloads.name(), &lab.host.subject.source)?;
-        let entry = family.find_or_make(&key, |folder| {
-            notify(Event::Step("Growing workloads from the project's benchmarks, tests and examples".into()));
-            let timeout = import_timeout(lab.host.options);
-            let growth: Growth = worker.grow(&GrowRequest { paths: &paths, count, seconds, seed, singles, timeout })?;
-            Ok(fs::write(folder.join(FILE), serde_json::to_vec(&growth)?)?)
-        })?;
-        let path = entry.folder.join(FILE);
-        serde_json::from_slice(&fs::read(&path)?).with_context(|| format!("{} is damaged", path.display()))
+    let growth: Growth = lab.remember_search(&key, notify, || {
+        notify(Event::Step("Growing workloads from the project's benchmarks, tests and examples".into()));
+        let timeout = import_timeout(lab.host.options);
+        worker.grow(&GrowRequest { paths: &paths, count, seconds, seed, singles, timeout })
     })?;
     let Growth { workloads, calls, attempts, jobs } = growth;
     tracing::info!(calls, attempts, jobs, workloads = workloads.len(), "searched for workloads");

@@ -4,20 +4,33 @@ import { addTabs, button, element, toned } from "./dom.js";
 const CONTEXT = 2;
 /** Entries of a ranking whose lines are shown before the reader asks for whole files. */
 const HOT_ENTRIES = 5;
-const KEYWORDS =
-  "and as assert async await break class continue def del elif else except finally for from global if import in is " +
-  "lambda nonlocal not or pass raise return try while with yield None True False";
-const TOKENS = [
-  ["comment", /#.*/],
-  ["string", /(?:\b[bfrtu]{1,2})?(?:"""[\s\S]*?"""|'''[\s\S]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')/i],
-  ["keyword", new RegExp(`\\b(?:${KEYWORDS.replaceAll(" ", "|")})\\b`)],
-  ["defined", /(?<=\b(?:def|class) )\w+/],
-  ["number", /\b\d[\w.]*/],
-];
-const TOKEN = new RegExp(TOKENS.map(([, pattern]) => `(${pattern.source})`).join("|"), "g");
+/** By the extension of a file. */
+const GRAMMARS = {
+  py: grammar(
+    /#.*/,
+    /(?:\b[bfrtu]{1,2})?(?:"""[\s\S]*?"""|'''[\s\S]*?'''|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')/i,
+    "and as assert async await break class continue def del elif else except finally for from global if import in " +
+      "is lambda nonlocal not or pass raise return try while with yield None True False",
+    /(?<=\b(?:def|class) )\w+/,
+  ),
+  go: grammar(
+    /\/\/.*|\/\*[\s\S]*?\*\//,
+    /`[^`]*`|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'/,
+    "break case chan const continue default defer else fallthrough for func go goto if import interface map package " +
+      "range return select struct switch type var nil true false",
+    /(?<=\b(?:func|type) (?:\([^()\n]*\) )?)\w+/,
+  ),
+};
+const TOKEN_CLASSES = ["comment", "string", "keyword", "defined", "number"];
 
-/** For each line of Python, its pieces as a class and a text. A string may span lines. */
-function tokenise(lines) {
+/** A pattern with one group for each of the classes. */
+function grammar(comment, string, keywords, defined) {
+  const patterns = [comment, string, new RegExp(`\\b(?:${keywords.replaceAll(" ", "|")})\\b`), defined, /\b\d[\w.]*/];
+  return new RegExp(patterns.map((pattern) => `(${pattern.source})`).join("|"), "g");
+}
+
+/** For each line of code, its pieces as a class and a text. A string may span lines. */
+function tokenise(lines, path = "") {
   const text = lines.join("\n");
   const pieces = [[]];
   const add = (kind, content) => {
@@ -29,9 +42,9 @@ function tokenise(lines) {
     });
   };
   let end = 0;
-  for (const match of text.matchAll(TOKEN)) {
+  for (const match of text.matchAll(GRAMMARS[path.split(".").at(-1)] ?? GRAMMARS.py)) {
     add("", text.slice(end, match.index));
-    add(TOKENS[match.slice(1).findIndex((group) => group !== undefined)][0], match[0]);
+    add(TOKEN_CLASSES[match.slice(1).findIndex((group) => group !== undefined)], match[0]);
     end = match.index + match[0].length;
   }
   add("", text.slice(end));
@@ -67,7 +80,7 @@ function heatTable([path, listing], measured, predicted, isWhole) {
   const place = (entries, number) => entries.findIndex(({ name }) => name === `${path}:${number}`);
   const first = [measured, predicted].flatMap((entries) => entries.slice(0, isWhole ? undefined : HOT_ENTRIES));
   const hot = lines.map(([number]) => number).filter((number) => place(first, number) >= 0);
-  const pieces = hot.length > 0 ? tokenise(lines.map(([, text]) => text)) : [];
+  const pieces = hot.length > 0 ? tokenise(lines.map(([, text]) => text), path) : [];
   const rows = [];
   let last = null;
   lines.forEach(([number], at) => {

@@ -8,12 +8,11 @@ use super::super::shapes::{BREAKS, Meta, Origin, Reference, Truth};
 use super::diff::{changed_functions, is_changed};
 use super::exhibit::{self, Exhibit};
 use super::{Made, Question};
-use crate::language::python::syntax::MODULE;
+use crate::language::outline::MODULE;
 use crate::record::{Contrast, Entry, FirstRun, Lines, Outcome, Refusal, Session, file_of, function_of, or_refuse};
 use crate::task::building::unusable;
 use crate::task::context::{Methods, Shown};
 
-const TEMPLATE: &str = include_str!("breaks.jinja");
 const MOST_TESTS: usize = 100;
 /// No more are run to find those that reach a change.
 pub const MOST_TRIED: usize = 200;
@@ -117,7 +116,7 @@ pub fn item(contrast: &mut Contrast, question: &Question, paths: &[String], surv
         format!("{number}. {test}{}\n", if failing_before.contains(test) { " (fails before the change)" } else { "" })
     });
     let values = [("tests", json!(String::from_iter(listed))), ("runner", json!(labs[0].host.runner.description()))];
-    let prompt = exhibit.prompt(labs[order[0]], (BREAKS, TEMPLATE), &values)?;
+    let prompt = exhibit.prompt(labs[order[0]], (BREAKS, labs[0].language().facts().templates.breaks), &values)?;
     let stored = (
         Truth::Breakage { failing_tests },
         Meta { reversed, tests, ..question.meta.clone() },
@@ -166,6 +165,7 @@ fn merged<'a>(each: impl Iterator<Item = &'a Lines>) -> Lines {
         all.ran_in_fixtures.extend(lines.ran_in_fixtures.iter().cloned());
         all.borrowed.extend(lines.borrowed.iter().cloned());
         all.inputs.files.extend(lines.inputs.files.iter().cloned());
+        all.inputs.built.extend(lines.inputs.built.clone());
         all.inputs.packages.extend(lines.inputs.packages.clone());
     }
     all

@@ -187,7 +187,7 @@ impl Eras<'_> {
         let question =
             Question { request: self.request, meta: self.meta(commit), group: commit.id.clone(), compiled: &[] };
         let made = self.fixes.with_sides(commit, self.suite, self.notify, |sides| {
-            if let Some(path) = compiled(sides.fix_changes).pop() {
+            if let Some(path) = compiled(sides.lab(Side::After).language(), sides.fix_changes).pop() {
                 return Ok(Exclusion::of(&commit.id, (instances::NOT_REBUILT, path)).into());
             }
             let mut result = CandidateResult::default();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use similar::{Algorithm, DiffTag};
 
-use crate::language::python::syntax::MODULE;
+use crate::language::outline::MODULE;
 use crate::record::{Edits, Lab, SourceFile};
 use crate::task::context::Methods;
 
@@ -116,7 +116,7 @@ impl FileDiff {
         Self { path: path.to_owned(), files, rows }
     }
 
-    /// Of a file that is not Python.
+    /// Of a file that is not in the project's language.
     pub fn of_texts(path: &str, texts: [&str; 2]) -> Self {
         Self { path: path.to_owned(), files: [None, None], rows: rows(texts.map(plain_lines)) }
     }

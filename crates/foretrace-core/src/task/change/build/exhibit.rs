@@ -13,7 +13,7 @@ use super::Question;
 use super::diff::{FileDiff, Row, is_within};
 use super::neutral::NeutralNames;
 use crate::digest::Key;
-use crate::language::python::syntax::listing::LineRange;
+use crate::language::listing::{self, LineRange};
 use crate::record::{Comparison, Entry, Lab, Refusal, SCRIPT_PATH, SourceFile, or_refuse};
 use crate::suite::{Excerpt, Item, Prompt, prompt_digest};
 use crate::task::context::{self, Imported, Methods, Shown};
@@ -70,7 +70,8 @@ impl Exhibit {
             [0, 1].map(|side| Vec::from_iter(diffs.iter().filter_map(|(it, _)| it.files[side].as_ref()?.bare())));
         let rows = diffs.iter().flat_map(|(diff, _)| &diff.rows);
         let changed = Vec::from_iter(rows.filter(|row| row.change().is_some()).map(|row| row.text.as_str()));
-        let (names, mut files) = (NeutralNames::new([&texts[0], &texts[1]], &changed), Vec::new());
+        let (names, mut files) =
+            (NeutralNames::new(sides[0].lab.language(), [&texts[0], &texts[1]], &changed), Vec::new());
         for excerpt in &context.sides[0] {
             let known = diffs.iter().find(|(diff, _)| diff.path == excerpt.path).map(|(diff, _)| diff.files[0].clone());
             let file = known.map_or_else(|| sides[0].lab.sources.find(&excerpt.path, sides[0].edits), Ok)?;
@@ -163,7 +164,7 @@ impl Exhibit {
             ("kind", json!(kind)),
             ("inputs", json!(self.inputs)),
             ("diff", json!(self.diff())),
-            ("python", json!(lab.host.subject.environment.version)),
+            (lab.language().facts().name, json!(lab.host.subject.environment.version())),
         ];
         let template = template.replacen("CODE\n", include_str!("code.jinja"), 1);
         Ok(Prompt {
@@ -178,7 +179,7 @@ impl Exhibit {
     pub fn check_size(&self, lab: &Lab, context_chars: usize) -> Result<Result<(), Refusal>> {
         let mut chars = self.diff().len() + self.inputs.len();
         for file in &self.files {
-            chars += crate::language::python::syntax::listing::render(&lab.suite.blob(&file.blob)?, &file.shown).len();
+            chars += listing::render(&lab.suite.blob(&file.blob)?, &file.shown).len();
         }
         let refusal = ("does not fit --context-chars", format!("its code and its diff have {chars} characters"));
         Ok(if chars <= context_chars { Ok(()) } else { Err(refusal) })

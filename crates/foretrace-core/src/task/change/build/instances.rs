@@ -111,7 +111,7 @@ impl Maker<'_> {
                     continue;
                 }
             };
-            let (host, compiled) = (Host::new(&subject, before.host.options)?, compiled(&changed));
+            let (host, compiled) = (Host::new(&subject, before.host.options)?, compiled(before.language(), &changed));
             let after = Lab::new(&host, before.suite);
             let origin = if patch_by.is_some() { Origin::Agent } else { Origin::Dataset };
             let question = Question {
@@ -141,7 +141,7 @@ impl Maker<'_> {
         if patched.changed.is_empty() {
             return Ok(Err(("its patch is empty, or changes only the instance's tests", String::new())));
         }
-        let subject = match (compiled(&patched.changed).pop(), &instance.rebuild) {
+        let subject = match (compiled(subject.tree.language, &patched.changed).pop(), &instance.rebuild) {
             (None, _) => patched.subject,
             (Some(path), None) => return Ok(Err((NOT_REBUILT, path))),
             (Some(_), Some(command)) => {

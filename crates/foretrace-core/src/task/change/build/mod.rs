@@ -11,8 +11,6 @@ mod project;
 mod ratios;
 mod seeded;
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 use rand_chacha::ChaCha8Rng;
 use serde::Serialize;
@@ -22,7 +20,7 @@ use super::shapes::{BREAKS, COST, GROWTH, Meta, Origin};
 use crate::digest::seeded;
 use crate::error::usage;
 use crate::event::Notify;
-use crate::language::python;
+use crate::language::{Language, Purpose, WorkloadSearch};
 use crate::record::{InstanceSetup, Lab, Refusal, Workload, WorkloadOrigin};
 use crate::suite::{Exclusion, Reserve};
 use crate::task::{Builder, BuiltItem, CandidateResult, Candidates, ItemSet, Material, Request, Summary};
@@ -55,9 +53,10 @@ impl Question<'_> {
         matches!(self.meta.origin, Origin::Dataset | Origin::Agent)
     }
 
-    /// Workloads that were grown from one test are not independent.
+    /// Workloads that were grown from one test are not independent, nor are the sub-benchmarks of one function.
     fn about(&self, lab: &Lab, workload: &Workload) -> Self {
-        let family = if let WorkloadOrigin::Grown(from) = &workload.origin { from } else { &workload.name };
+        let has_family = matches!(workload.origin, WorkloadOrigin::Grown(_)) || workload.iterations.is_some();
+        let family = if has_family { workload.origin.detail() } else { &workload.name };
         Self { group: format!("{}:{family}", lab.host.subject.name), ..self.clone() }
     }
 }
@@ -104,28 +103,21 @@ fn workloads(lab: &Lab, request: &Request, wanted: usize, notify: Notify) -> Res
     let files = request.options::<ChangeOptions>()?.workloads;
     let wanted = wanted.min(request.allowance.search_limit.unwrap_or(usize::MAX));
     let mut found = match files.is_empty() {
-        true => python::workloads::find_singles(
-            (lab, &mut lab.host.worker()),
-            &request.selectors,
-            wanted,
-            request.seed,
-            notify,
-        )?,
+        true => {
+            let search =
+                WorkloadSearch { selectors: &request.selectors, wanted, seed: request.seed, purpose: Purpose::Compare };
+            lab.language().workloads(lab, &mut lab.host.worker(), search, notify)?
+        }
         false => Workload::read_all(&files, lab)?,
     };
-    let mut scripts = BTreeSet::new();
-    found.retain(|workload| scripts.insert(workload.script.clone()));
+    Workload::dedup(&mut found);
     Ok(found)
 }
 
 /// Those of the changed paths that a build compiles into the project.
-fn compiled(paths: &[String]) -> Vec<String> {
+fn compiled(language: &dyn Language, paths: &[String]) -> Vec<String> {
     let is_accessory = |path: &str| pattern!(r"(^|/)(docs?|examples?|benchmarks?|tests?|\.\w+)/").is_match(path);
-    paths
-        .iter()
-        .filter(|path| python::environment::build::is_built_from(path) && !is_accessory(path))
-        .cloned()
-        .collect()
+    paths.iter().filter(|path| language.is_compiled_in(path) && !is_accessory(path)).cloned().collect()
 }
 
 /// Adds an item as a set of its own, unless another has its prompt; or else says why there is none.

@@ -11,7 +11,7 @@ use super::breaks::{self, TestRun};
 use super::{Kinds, Question, USUAL_ITEMS, alone, compiled, ratios, seeded, try_kinds, workloads};
 use crate::error::usage;
 use crate::event::{Event, Notify};
-use crate::language::python::syntax::mutation::{self, Mutation};
+use crate::language::mutation::Mutation;
 use crate::record::{Contrast, Edits, Lab, file_of, is_test_support};
 use crate::suite::AGAINST;
 use crate::task::{Builder, CandidateResult, Request, Summary, order};
@@ -33,11 +33,17 @@ enum Candidate<'a> {
 }
 
 pub fn build(labs: [&Lab; 2], origin: Origin, request: &Request, notify: Notify) -> Result<Summary> {
-    let ([first, second], kinds, is_seeded) =
+    let ([first, second], mut kinds, is_seeded) =
         (labs.map(|lab| lab.host.subject), Kinds::of(request), origin == Origin::Seeded);
-    let [own, other] = [first, second].map(|subject| &subject.environment.version);
+    let facts = labs[0].language().facts();
+    kinds.growth &= facts.require("--kind growth").is_ok();
+    if is_seeded && kinds.cost {
+        facts.require("--kind cost without --against")?;
+    }
+    let [own, other] = [first, second].map(|subject| subject.environment.version());
     if own != other {
-        let message = format!("the two sources run on Python {own} and on Python {other}, which a diff cannot show");
+        let message =
+            format!("the two sources run on {0} {own} and on {0} {other}, which a diff cannot show", facts.title);
         return Err(usage(message, "Pass --python PATH, with an environment that runs both."));
     }
     let source = if is_seeded { first.source.clone() } else { format!("{}{AGAINST}{}", first.source, second.source) };
@@ -45,7 +51,8 @@ pub fn build(labs: [&Lab; 2], origin: Origin, request: &Request, notify: Notify)
     let mut contrast = Contrast::new(labs);
     builder.measured_under(&labs[0].conditions(contrast.worker(0))?);
     let changed = first.tree.changed_paths(&second.tree);
-    let (compiled, meta) = (compiled(&changed), Meta { source: first.source.clone(), origin, ..Meta::default() });
+    let (compiled, meta) =
+        (compiled(labs[0].language(), &changed), Meta { source: first.source.clone(), origin, ..Meta::default() });
     let question = Question { request, meta, group: String::new(), compiled: &compiled };
 
     let wanted = request.limit.unwrap_or(USUAL_ITEMS);
@@ -59,7 +66,7 @@ pub fn build(labs: [&Lab; 2], origin: Origin, request: &Request, notify: Notify)
     let mut tests = Vec::new();
     if kinds.breaks {
         notify(Event::Step("Listing the tests".into()));
-        let discovered = labs[0].discover(contrast.worker(0), &request.selectors)?;
+        let discovered = labs[0].discover(contrast.worker(0), &labs[0].benchmarks_and_tests(&request.selectors).1)?;
         builder.exclude_unusable(&discovered);
         tests = discovered.tests;
     }
@@ -99,8 +106,7 @@ pub fn build(labs: [&Lab; 2], origin: Origin, request: &Request, notify: Notify)
                 alone(&found[place].name, ratios::growth(unchanged, &question, &found[place])?)
             }
             Candidate::Mutant((path, mutation)) => {
-                let sources = &labs[0].sources;
-                contrast.edits[1] = sources.edit(path, mutation.apply(&sources.file(path, &Edits::default())?.bytes)?);
+                contrast.edits[1] = labs[0].sources.mutated(path, mutation)?;
                 let name = format!("{path}:{} {}", mutation.line, mutation.operator);
                 let meta = Meta { edits: vec![name.clone()], ..question.meta.clone() };
                 let question =
@@ -133,7 +139,7 @@ fn mutants(lab: &Lab, surveyed: &[TestRun], test_files: &BTreeSet<&str>, seed: u
     for (path, counts) in counts.into_iter().filter(|(path, _)| !is_test_support(path) && !test_files.contains(path)) {
         let lines = counts.into_iter().filter(|(_, count)| *count >= LEAST_TESTS).map(|(line, _)| line).collect();
         let mutations =
-            mutation::candidates(&lab.sources.file(path, &Edits::default())?.bytes, &lines).unwrap_or_default();
+            lab.language().mutations(&lab.sources.file(path, &Edits::default())?.bytes, &lines).unwrap_or_default();
         found.extend(mutations.into_iter().map(|mutation| (path.to_owned(), mutation)));
     }
     let mut found =

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use rand::Rng;
+use serde_json::json;
 
 use super::super::shapes::{self, COST, GROWTH, Meta, Origin, Ratios, Reference, Truth};
 use super::exhibit::{self, Exhibit};
@@ -11,7 +12,6 @@ use crate::record::{Contrast, Direction, Entry, Ready, Workload, WorkloadOrigin,
 use crate::task::BuiltItem;
 use crate::task::context::{Methods, Shown};
 
-const TEMPLATE: &str = include_str!("ratios.jinja");
 const ENOUGH_TIES: &str = "is a tie, of which a suite takes only some";
 /// A single run of each side tells a tie only to within this factor.
 const ROUGH_TIE: f64 = 1.2;
@@ -46,8 +46,9 @@ fn patience(workload: &Workload) -> f64 {
 /// The `cost` item of a workload on the contrast's two sides.
 pub fn cost(contrast: &mut Contrast, question: &Question, workload: &Workload, keeps_tie: bool) -> Result<Made> {
     let glance = or_refuse!(contrast.glance(workload, patience(workload))?);
-    // Only a script that the user vouches for is measured without that proof.
-    if !glance.has_same_result && (!is_chosen(workload) || question.meta.origin == Origin::Seeded) {
+    // Only a script that the user vouches for, or a benchmark that the project does, is measured without that proof.
+    let is_vouched_for = is_chosen(workload) || workload.iterations.is_some();
+    if !glance.has_same_result && (!is_vouched_for || question.meta.origin == Origin::Seeded) {
         return Ok(Err(("its result cannot be seen, or differs from run to run", String::new())));
     }
     if !keeps_tie && is_within(glance.rough_ratio, ROUGH_TIE) {
@@ -167,7 +168,11 @@ fn measured(
     }
     let is_rationed = is_tie && (meta.origin == Origin::Seeded || !is_chosen(&ready.workloads[0]));
     let reference = Reference { rerun: Some(rerun), ..exhibit.reference(Some(&comparison)) };
-    let prompt = exhibit.prompt(sides[0].lab, (kind, TEMPLATE), &[])?;
+    let benchmark = entries[0]
+        .iterations()
+        .map(|count| [("test", json!(exhibit.names.apply(entries[0].id()))), ("iterations", json!(count))]);
+    let template = labs[0].language().facts().templates.ratios;
+    let prompt = exhibit.prompt(sides[0].lab, (kind, template), benchmark.as_slice().as_flattened())?;
     let item = exhibit::item(labs[0], (kind, &question.group), prompt, (Truth::Ratios(truth), meta, reference))?;
     Ok(Ok(BuiltItem { classes: Vec::from_iter(is_rationed.then(|| ("tie".to_owned(), 3))), ..item.into() }))
 }

@@ -4,14 +4,12 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::member::RecordedSide;
+use crate::language::LanguageFacts;
 use crate::record::Refusal;
 use crate::suite::{Machine, Prompt};
 use crate::task::Request;
 pub use crate::task::context::Methods;
 use crate::task::context::{self, Imported, Shown};
-
-const TEST_TEMPLATE: &str = include_str!("prompt.jinja");
-const WORKLOAD_TEMPLATE: &str = include_str!("workload.jinja");
 
 /// A prompt for each side, which shows what ran on any of them, and `also`.
 pub fn prompts(
@@ -35,14 +33,16 @@ pub fn prompts(
     };
     let mut prompts = Vec::new();
     for (RecordedSide { lab, .. }, files) in sides.iter().zip(context.sides) {
-        let (template, particular) = match entry.script() {
-            Some(script) => (WORKLOAD_TEMPLATE, ("script", json!(script))),
-            None => (TEST_TEMPLATE, ("runner", json!(lab.host.runner.description()))),
+        let LanguageFacts { name, templates, .. } = lab.language().facts();
+        let (template, particular) = match (entry.script(), entry.iterations()) {
+            (Some(script), _) => (templates.workload, ("script", json!(script))),
+            (_, Some(iterations)) => (templates.workload, ("iterations", json!(iterations))),
+            (None, None) => (templates.test, ("runner", json!(lab.host.runner.description()))),
         };
         let values = [
             ("test", json!(entry.address())),
             ("inputs", json!(context.inputs)),
-            ("python", json!(lab.host.subject.environment.version)),
+            (*name, json!(lab.host.subject.environment.version())),
             particular,
             ("is_published", json!(request.preset.is_some())),
             ("loop_ns", json!(machine.loop_ns as u64)),

@@ -10,7 +10,7 @@ use super::context::{self, Methods};
 use super::member::{self, BuiltItem, RecordedSide, flaky};
 use super::order;
 use crate::digest::seeded;
-use crate::language::python::syntax::mutation::{self, Mutation};
+use crate::language::mutation::Mutation;
 use crate::record::{
     Edits, Lab, Outcome, Place, Refusal, Session, Side, file_of, function_of, is_test_support, or_refuse,
 };
@@ -129,7 +129,7 @@ impl<'a> MutantMaker<'a> {
         for (path, lines) in lines.into_iter().filter(|(path, _)| !self.is_test_code(path)) {
             let file = self.lab.sources.file(path, &Edits::default())?;
             // A file that cannot be analysed has no mutants. It is reported when the prompt is written.
-            let mutations = mutation::candidates(&file.bytes, &lines).unwrap_or_default();
+            let mutations = self.lab.language().mutations(&file.bytes, &lines).unwrap_or_default();
             found.extend(mutations.into_iter().map(|mutation| (path.to_owned(), mutation)));
         }
         let spread = |mutations: Vec<(String, Mutation)>| {
@@ -165,8 +165,7 @@ impl<'a> MutantMaker<'a> {
         patience: f64,
         wanted: impl FnOnce(Outcome) -> bool,
     ) -> Result<Option<RecordedSide<'a>>> {
-        let sources = &self.lab.sources;
-        let edits = sources.edit(path, mutation.apply(&sources.file(path, &Edits::default())?.bytes)?);
+        let edits = self.lab.sources.mutated(path, mutation)?;
         let mut session = Session::new(self.lab, worker, test, &edits).with_patience(patience);
         let first = session.first_run()?;
         if !first.has_window || !wanted(first.ending.outcome) {

@@ -26,9 +26,11 @@ enum Candidate<'a> {
 }
 
 /// Whether workloads are wanted, and whether tests are. Without `--kind`, whatever the user names decides.
-fn wanted_kinds(request: &Request, options: &ResourcesOptions) -> (bool, bool) {
+fn wanted_kinds(lab: &Lab, request: &Request, options: &ResourcesOptions) -> (bool, bool) {
+    let (benchmarks, others) = lab.benchmarks_and_tests(&request.selectors);
     let [workloads, tests] = [WORKLOAD, TEST].map(|kind| request.kinds.iter().any(|asked| asked == kind));
-    match (workloads || options.names_workloads(), tests || !workloads && !request.selectors.is_empty()) {
+    match (workloads || options.names_workloads() || !benchmarks.is_empty(), tests || !workloads && !others.is_empty())
+    {
         (false, false) => (true, true),
         wanted => wanted,
     }
@@ -36,12 +38,12 @@ fn wanted_kinds(request: &Request, options: &ResourcesOptions) -> (bool, bool) {
 
 pub fn build(lab: &Lab, request: &Request, notify: Notify) -> Result<Summary> {
     let (options, source) = (request.options::<ResourcesOptions>()?, &lab.host.subject.source);
-    let (wants_workloads, wants_tests) = wanted_kinds(request, &options);
+    let (wants_workloads, wants_tests) = wanted_kinds(lab, request, &options);
     let mut builder = Builder::new(TASK.name, source, lab.suite, request, notify);
     let (mut worker, mut tests, mut found) = (lab.host.worker(), Vec::new(), Vec::new());
     if wants_tests {
         notify(Event::Step("Listing the tests".into()));
-        let discovered = lab.discover(&mut worker, &request.selectors)?;
+        let discovered = lab.discover(&mut worker, &lab.benchmarks_and_tests(&request.selectors).1)?;
         builder.exclude_unusable(&discovered);
         tests = discovered.tests;
     }

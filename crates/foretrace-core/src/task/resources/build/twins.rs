@@ -15,7 +15,7 @@ impl RecordedSide<'_> {
         let tests = std::slice::from_ref(&meta.test);
         // A workload's script comes last, and stays as it is.
         let (files, script) =
-            item.prompt.files.split_at(item.prompt.files.len() - usize::from(self.workload.is_some()));
+            item.prompt.files.split_at(item.prompt.files.len() - usize::from(self.entry().script().is_some()));
         let original = Original { lab, edits, files, tests, lines: &[lines] };
         let mut twins = Vec::new();
         for &perturbation in &request.perturbations {

@@ -1,7 +1,5 @@
 //! Finds a project's workloads, and makes the item of each one that runs cleanly and repeats.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 
 use super::super::ResourcesOptions;
@@ -10,7 +8,7 @@ use super::context::{self, Methods};
 use super::member::{self, BuiltItem, RecordedSide};
 use super::writer;
 use crate::event::Notify;
-use crate::language::python;
+use crate::language::{Purpose, WorkloadSearch};
 use crate::record::{Edits, Entry, FirstRun, Hot, Lab, Labels, Refusal, Session, Workload, WorkloadOrigin};
 use crate::suite::Machine;
 use crate::task::Request;
@@ -43,10 +41,11 @@ pub fn candidates(
         found.extend(writer::write(lab, model, 2 * wanted.min(MOST_WRITTEN), request.seed, notify)?);
     }
     if !options.names_workloads() {
-        found = python::workloads::find((lab, worker), &request.selectors, wanted, request.seed, notify)?;
+        let search =
+            WorkloadSearch { selectors: &request.selectors, wanted, seed: request.seed, purpose: Purpose::Profile };
+        found = lab.language().workloads(lab, worker, search, notify)?;
     }
-    let mut scripts = BTreeSet::new();
-    found.retain(|workload| scripts.insert(workload.script.clone()));
+    Workload::dedup(&mut found);
     Ok(found)
 }
 
@@ -63,7 +62,7 @@ pub fn make(
     let edits = Edits::default();
     let mut session = Session::new(lab, worker, &workload, &edits);
     let first = session.first_run()?;
-    if let Some(refusal) = member::unusable(&first).or_else(|| unfit(&first, is_chosen)) {
+    if let Some(refusal) = member::unusable(&first).or_else(|| unfit(&first, &workload, is_chosen)) {
         return Ok(Err(refusal));
     }
     let lines = match session.lines(&first)? {
@@ -100,16 +99,23 @@ pub fn make(
 }
 
 pub fn meta(workload: &Workload, source: &str) -> Meta {
-    let Workload { name, origin, .. } = workload;
+    let Workload { name, origin, iterations, .. } = workload;
     let writer = matches!(origin, WorkloadOrigin::Model(_)).then(|| origin.detail().to_owned());
-    let about = WorkloadMeta { name: name.clone(), origin: origin.kind().into(), from: origin.detail().into(), writer };
+    let about = WorkloadMeta {
+        name: name.clone(),
+        origin: origin.kind().into(),
+        from: origin.detail().into(),
+        writer,
+        iterations: *iterations,
+    };
     Meta::of_workload(Entry::from(workload).address(), source, about)
 }
 
-fn unfit(first: &FirstRun, is_chosen: bool) -> Option<Refusal> {
+fn unfit(first: &FirstRun, workload: &Workload, is_chosen: bool) -> Option<Refusal> {
     let ms = first.window_ns as f64 / 1e6;
     if first.ending.outcome.fails() {
-        let line = first.ending.failure_line.map(|line| format!("line {line} of its script: ")).unwrap_or_default();
+        let text = if workload.iterations.is_some() { "file" } else { "script" };
+        let line = first.ending.failure_line.map(|line| format!("line {line} of its {text}: ")).unwrap_or_default();
         return Some(("raises an exception", line + &first.ending.describe()));
     }
     (!is_chosen && !MILLISECONDS.contains(&ms))

@@ -51,7 +51,7 @@ pub fn write(lab: &Lab, name: &str, count: usize, seed: u64, notify: Notify) -> 
             let text: String = file.analysed.iter().flat_map(|(text, _)| text.chars()).take(CHARS_PER_FILE).collect();
             files.push(json!({"path": path, "module": file.module, "text": text}));
         }
-        let (project, python) = (&lab.host.subject.name, &lab.host.subject.environment.version);
+        let (project, python) = (&lab.host.subject.name, lab.host.subject.environment.version());
         let values = json!({"count": SCRIPTS_PER_PROMPT, "project": project, "python": python, "modules": modules, "files": files});
         let prompt = jinja.render_str(include_str!("writer.jinja"), values)?;
         let response = model::complete(&lab.suite.folder().join("workloads-by"), name, &prompt, &options, notify)?;

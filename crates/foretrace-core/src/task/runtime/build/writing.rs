@@ -115,7 +115,7 @@ impl ItemWriter<'_> {
             "function": target.full_name(), "module": target.file.module, "path": target.file.path, "def_line": function.def_line,
             "call": details.call, "line": details.line, "var": details.var, "iteration": details.iteration,
             "visit": details.visit, "expr": details.expr, "names": Vec::from_iter(names),
-            "python": subject.environment.version, "runner": lab.host.runner.description(), "inputs": context.inputs,
+            "python": subject.environment.version(), "runner": lab.host.runner.description(), "inputs": context.inputs,
         });
         if gaps != Gaps::default() {
             values["gaps"] = json!(gaps);

@@ -8,22 +8,10 @@ mod statements;
 use std::collections::{BTreeSet, HashSet};
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
 use super::encoding::{self, BOM, Codec};
 use super::tree;
-use crate::error;
-
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Mutation {
-    /// The physical line that changes, which may be a later line of its statement.
-    pub line: u32,
-    /// The kind of mistake, such as `comparison` or `sibling-call`.
-    pub operator: String,
-    /// The whole line, without its end.
-    pub original: String,
-    pub mutated: String,
-}
+pub use crate::language::mutation::Mutation;
 
 /// The mutations of the statements and clause headers that start on one of `lines` inside a function, in source order.
 /// Each compiles wherever the source does. Lines longer than 240 bytes have none.
@@ -43,12 +31,7 @@ pub fn candidates(source: &[u8], lines: &BTreeSet<u32>) -> Result<Vec<Mutation>>
 }
 
 impl Mutation {
-    /// Whether it puts one name or value in the place of another of any type. That mostly crashes on the spot.
-    pub fn tends_to_crash(&self) -> bool {
-        ["local-name", "sibling-call", "swap-arguments", "return-none"].contains(&self.operator.as_str())
-    }
-
-    /// The source with this one line changed, and every other byte as it was.
+    /// Python source with this one line changed, and every other byte as it was.
     pub fn apply(&self, source: &[u8]) -> Result<Vec<u8>> {
         let codec = Codec::of(source)?;
         let body = source.strip_prefix(BOM).unwrap_or(source);
@@ -62,10 +45,7 @@ impl Mutation {
             }
             start += raw.len();
         }
-        Err(error::failure(
-            format!("line {} is no longer `{}`, so it cannot be mutated", self.line, self.original.trim()),
-            "The file changed while foretrace was running. Repeat the command.",
-        ))
+        Err(self.misfit())
     }
 
     /// None unless `raw` is the original line, byte for byte.

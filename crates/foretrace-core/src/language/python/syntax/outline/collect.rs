@@ -7,8 +7,8 @@ use ruff_python_ast::visitor::source_order::{self, SourceOrderVisitor, Traversal
 use ruff_python_ast::{self as ast, AnyNodeRef, Expr, Stmt};
 use ruff_text_size::{Ranged, TextSize};
 
-use super::{Code, Method, OutermostEntry, Outline};
-use crate::language::python::syntax::listing::LineRange;
+use crate::language::listing::LineRange;
+use crate::language::outline::{Code, Method, OutermostEntry, Outline};
 use crate::language::python::syntax::tree::{Lines, Tree};
 
 /// From 3.14, the function that evaluates the annotations of a module, class or function.
@@ -21,6 +21,8 @@ pub(super) fn outline(text: &str, tree: &Tree) -> Outline {
     collector.code(ANNOTATE, 1);
     collector.visit_body(tree.suite());
     let mut outline = collector.outline;
+    let comments = (1..).zip(text.split_terminator('\n')).filter(|(_, line)| line.trim_start().starts_with('#'));
+    outline.comments = comments.map(|(number, _)| number).filter(|it| outline.statement_line(*it) == *it).collect();
     outline.runnable.sort_unstable();
     outline.runnable.dedup();
     outline.codes.sort_by(|a, b| (a.statement, &a.name, a.line).cmp(&(b.statement, &b.name, b.line)));

@@ -116,7 +116,7 @@ pub fn build<M: ItemMaker>(lab: &Lab, request: &Request, notify: Notify) -> Resu
 
 /// Programs import only the standard library, and run on the project's interpreter.
 fn pool(lab: &Lab) -> Result<ProgramPool> {
-    let environment = &lab.host.subject.environment;
+    let environment = lab.host.subject.python()?;
     let number = minor(&environment.version).strip_prefix("3.").and_then(|minor| minor.parse::<u32>().ok());
     if number.is_some_and(|number| number < OLDEST_MINOR) {
         return Err(usage(

@@ -15,11 +15,13 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tar::{Builder, EntryType, Header};
 
-use super::process::{self, Layout, Process, is_in_tree};
-use super::{Host, World, folder, protocol};
+use super::Driver;
+use super::greeting::{BYTECODE, Layout};
 use crate::error::failure;
 use crate::language::python::environment::additions::{Additions, PACKAGES};
 use crate::source::{Image, Subject};
+use crate::worker::process::{Process, is_in_tree};
+use crate::worker::{Host, World, folder, protocol};
 use foretrace_exec::docker::{Container, ContainerSpec};
 use foretrace_python_runtime as embedded;
 
@@ -31,7 +33,7 @@ struct Contained {
     root: PathBuf,
 }
 
-pub fn start(host: &Host, image: &Image, world: World) -> Result<Box<dyn Process>> {
+pub fn start(driver: &Driver, host: &Host, image: &Image, world: World) -> Result<Box<dyn Process>> {
     let layout = Layout {
         own: OWN.into(),
         root: image.root.clone(),
@@ -39,7 +41,7 @@ pub fn start(host: &Host, image: &Image, world: World) -> Result<Box<dyn Process
         shared_memory: "/dev/shm".into(),
         world,
     };
-    let [python, root] = [&host.subject.environment.python, &image.root].map(|path| path.to_string_lossy());
+    let [python, root] = [&driver.environment.python, &image.root].map(|path| path.to_string_lossy());
     let start = format!("{OWN}/{}/{}", folder::DRIVER, embedded::START);
     let plan = ContainerSpec {
         image: &image.id,
@@ -54,7 +56,7 @@ pub fn start(host: &Host, image: &Image, world: World) -> Result<Box<dyn Process
     // Git removes a folder with its last file. Left behind, it would still import as a namespace package.
     let gone = gone.iter().filter_map(|path| path.ancestors().take_while(|up| !tree.root.join(up).exists()).last());
     let inherited = image.variables.iter().map(|(name, value)| (name.into(), value.into())).collect();
-    let mut variables = process::variables(host, &layout, inherited);
+    let mut variables = driver.variables(host, &layout, inherited);
     // Many images set this to stay small. Every run would then compile the project.
     variables.remove(OsStr::new("PYTHONDONTWRITEBYTECODE"));
     if let Some(Additions { files, .. }) = &image.additions {
@@ -70,7 +72,7 @@ pub fn start(host: &Host, image: &Image, world: World) -> Result<Box<dyn Process
     contained.restore(host.subject, &present)?;
     contained.container.start()?;
     let mut process: Box<dyn Process> = Box::new(contained);
-    process.greet(host, &layout, WITHOUT_IMAGE)?;
+    driver.greet(&mut *process, host, &layout, WITHOUT_IMAGE)?;
     Ok(process)
 }
 
@@ -122,7 +124,7 @@ fn own_files(lists: &[(&str, Vec<u8>)], world: World) -> io::Result<Vec<u8>> {
     let mut archive = Builder::new(Vec::new());
     let moved = [folder::HOME, folder::TEMPORARY].map(|usual| world.folder(usual));
     let folders = moved.iter().flat_map(|folder| folder.ancestors()).filter(|folder| !folder.as_os_str().is_empty());
-    for name in BTreeSet::from_iter(folders.chain([folder::EXCHANGE, folder::BYTECODE].map(Path::new))) {
+    for name in BTreeSet::from_iter(folders.chain([folder::EXCHANGE, BYTECODE].map(Path::new))) {
         archive.append_data(&mut header(EntryType::Directory, 0o755, 0), name, io::empty())?;
     }
     let driver = embedded::FILES.iter().map(|(name, content)| (Path::new(folder::DRIVER).join(name), *content));

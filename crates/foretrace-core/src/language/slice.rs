@@ -96,7 +96,7 @@ fn spare_lines(text: &str, outline: &Outline, docstrings: Docstrings) -> BTreeSe
         return BTreeSet::new();
     }
     let says_nothing = |(number, line): &(u32, &str)| {
-        line.trim_start().chars().next().is_none_or(|first| first == '#') && outline.statement_line(*number) == *number
+        outline.comments.contains(number) || line.trim().is_empty() && outline.statement_line(*number) == *number
     };
     let comments = (1..).zip(text.split_terminator('\n')).filter(says_nothing).map(|(number, _)| number);
     let imports = outline.imports.iter().filter(|_| docstrings == Docstrings::HollowWithoutImports);
@@ -124,12 +124,11 @@ fn hide_what_did_not_run<'a>(file: &SliceFile<'a>, listings: &mut [Listing]) -> 
     for (version, (&(text, outline), listing)) in file.versions.iter().zip(listings).enumerate() {
         let lines: Vec<&str> = text.split_terminator('\n').collect();
         let line = |number: u32| lines.get((number as usize).checked_sub(1)?).map(|line| line.trim_start());
-        let is_comment = |number| line(number).is_some_and(|line| line.starts_with('#'));
         let mut previous_last = 0;
         for function in outline.outermost() {
             let (mut first, mut last) = (function.method.first_line, function.method.last_line.min(listing.count()));
             // The comment above a function and the blank lines below go with it, so that neighbours share a gap.
-            while is_comment(first - 1) && outline.statement_line(first - 1) == first - 1 {
+            while outline.comments.contains(&(first - 1)) {
                 first -= 1;
             }
             while line(last + 1) == Some("") {

@@ -6,28 +6,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
-use super::context::{Methods, Shown};
-use crate::language::python::syntax::module_name;
-use crate::language::python::syntax::reads::{Read, is_generator_or_hash};
+use super::syntax::module_name;
+use super::syntax::reads::{Read, is_generator_or_hash};
+use crate::language::origins::{Origins, Shown};
 use crate::record::{Place, SCRIPT_PATH, SourceFile};
 
 /// `from .a import a` makes a name longer each time that it is followed.
 const LONGEST_NAME: usize = 8;
 /// What runs when a name is called: a function, or a class's methods that make an object and give it its attributes.
 const CALLED_WITH: [&str; 6] = ["", ".__new__", ".__init__", ".__set_name__", ".__getattr__", ".__setattr__"];
-
-#[derive(Default)]
-pub struct Origins {
-    /// The files that bind those names, with the functions that they call to do so.
-    pub read: Methods,
-    /// The modules that the files which ran import and never read.
-    pub unread: BTreeSet<String>,
-    /// The top-level modules from which any of those names is imported.
-    pub packages: BTreeSet<String>,
-    /// Whether any of that code calls a generator of random numbers or a hash, and whether it reads a docstring.
-    pub uses_generator: bool,
-    pub reads_docstring: bool,
-}
 
 /// A name to follow: the path of its file, and whether it is read during an import.
 type Lead<'a> = (&'a str, Read, bool);
@@ -42,41 +29,38 @@ struct Search<'a> {
     found: &'a mut Origins,
 }
 
-impl Origins {
-    /// Adds those of what these places, and all of a workload's script, read in one state of the code.
-    pub fn add<'a>(
-        &'a mut self,
-        Shown { lab, edits, .. }: &Shown<'a>,
-        places: &[&'a Place],
-        script: Option<&SourceFile>,
-    ) -> Result<()> {
-        let roots = &lab.host.subject.tree.import_roots;
-        let modules = lab.host.sources.iter().map(|path| (module_name(path, roots), *path)).collect();
-        let (seen, changeable) = Default::default();
-        let mut search = Search { modules, seen, waiting: Vec::new(), changeable, found: self };
-        for places in places.chunk_by(|a, b| a.path == b.path) {
-            if let Some(file) = lab.sources.find(&places[0].path, edits)? {
-                search.start(&file, places);
-            }
+pub fn add<'a>(
+    origins: &'a mut Origins,
+    Shown { lab, edits, .. }: &Shown<'a>,
+    places: &[&'a Place],
+    script: Option<&SourceFile>,
+) -> Result<()> {
+    let roots = &lab.host.subject.tree.import_roots;
+    let modules = lab.host.sources.iter().map(|path| (module_name(path, roots), *path)).collect();
+    let (seen, changeable) = Default::default();
+    let mut search = Search { modules, seen, waiting: Vec::new(), changeable, found: origins };
+    for places in places.chunk_by(|a, b| a.path == b.path) {
+        if let Some(file) = lab.sources.find(&places[0].path, edits)? {
+            search.start(&file, places);
         }
-        if let Some(reads) = script.and_then(SourceFile::reads) {
-            reads.by_line.values().flatten().for_each(|read| search.push((SCRIPT_PATH, read.clone(), false)));
-        }
-        while let Some(lead) = search.waiting.pop() {
-            if let Some(script) = script.filter(|_| lead.0 == SCRIPT_PATH) {
-                search.follow(script, lead);
-            } else if let Some(file) = lab.sources.find(lead.0, edits)? {
-                search.follow(&file, lead);
-            }
-            for path in search.take_changers() {
-                let file = lab.sources.find(path, edits)?;
-                let effects = file.iter().filter_map(|file| file.reads()).flat_map(|reads| &reads.effects);
-                effects.for_each(|call| search.push((path, call.clone(), true)));
-            }
-        }
-        self.read.remove(SCRIPT_PATH);
-        Ok(())
     }
+    if let Some(reads) = script.and_then(SourceFile::reads) {
+        reads.by_line.values().flatten().for_each(|read| search.push((SCRIPT_PATH, read.clone(), false)));
+    }
+    while let Some(lead) = search.waiting.pop() {
+        if let Some(script) = script.filter(|_| lead.0 == SCRIPT_PATH) {
+            search.follow(script, lead);
+        } else if let Some(file) = lab.sources.find(lead.0, edits)? {
+            search.follow(&file, lead);
+        }
+        for path in search.take_changers() {
+            let file = lab.sources.find(path, edits)?;
+            let effects = file.iter().filter_map(|file| file.reads()).flat_map(|reads| &reads.effects);
+            effects.for_each(|call| search.push((path, call.clone(), true)));
+        }
+    }
+    origins.read.remove(SCRIPT_PATH);
+    Ok(())
 }
 
 impl<'a> Search<'a> {

@@ -1,0 +1,80 @@
+//! Finds the types, constants and variables that the code which ran refers to, and those that they refer to in turn.
+//!
+//! Names are matched without their scopes, so a local variable may bring in a declaration that has its name.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::folder_of;
+use super::syntax::references::{Declaration, Mention, References};
+use crate::language::origins::{Origins, Shown};
+use crate::record::{Place, SourceFile};
+
+/// A file that is compiled into the test, with the path by which its package is imported.
+struct BuiltFile<'a> {
+    path: &'a str,
+    import_path: &'a str,
+    references: &'a References,
+}
+
+pub fn add(found: &mut Origins, side: &Shown, places: &[&Place]) -> Result<()> {
+    let mut sources = Vec::<(Arc<SourceFile>, &str)>::new();
+    for (path, import_path) in &side.lines.inputs.built {
+        sources.extend(side.lab.sources.find(path, side.edits)?.map(|file| (file, import_path.as_str())));
+    }
+    let files = Vec::from_iter(sources.iter().filter_map(|(file, import_path)| {
+        Some(BuiltFile { path: &file.path, import_path, references: file.derived(References::of)? })
+    }));
+    // By an import path and a name, the places of a file and of its declaration.
+    let mut defined = BTreeMap::<(&str, &str), Vec<(usize, usize)>>::new();
+    let mut packages = BTreeMap::new();
+    for (at, file) in files.iter().enumerate() {
+        if !super::is_test_file(file.path) {
+            packages.insert(file.import_path, file.references.package.as_str());
+        }
+        for (index, declaration) in file.references.declarations.iter().enumerate() {
+            for name in &declaration.values {
+                defined.entry((file.import_path, name)).or_default().push((at, index));
+            }
+        }
+    }
+    let holder = |place: &&Place| {
+        let at = files.iter().position(|file| file.path == place.path)?;
+        let holds = |declaration: &Declaration| (declaration.lines.0..=declaration.lines.1).contains(&place.line);
+        Some((at, files[at].references.declarations.iter().position(holds)?))
+    };
+    let mut seen = BTreeSet::from_iter(places.iter().filter_map(holder));
+    let mut waiting = Vec::from_iter(seen.iter().copied());
+    while let Some((at, index)) = waiting.pop() {
+        let BuiltFile { path, import_path, references } = &files[at];
+        let declaration = &references.declarations[index];
+        found.read.entry((*path).to_owned()).or_default().insert(declaration.name.clone());
+        found.packages.extend(references.imports.iter().map(|import| import.path.clone()));
+        found.embedded.extend(declaration.embeds.iter().flat_map(|pattern| embedded(side, folder_of(path), pattern)));
+        for Mention { qualifier, name } in &declaration.mentions {
+            let imported = references.imports.iter().filter(|import| {
+                let local = import.name.as_deref().or(packages.get(import.path.as_str()).copied());
+                local == Some(qualifier.as_deref().unwrap_or("."))
+            });
+            let owners = imported.map(|import| import.path.as_str()).chain(qualifier.is_none().then_some(*import_path));
+            let declarations = owners.filter_map(|owner| defined.get(&(owner, name.as_str()))).flatten();
+            waiting.extend(declarations.filter(|place| seen.insert(**place)));
+        }
+    }
+    Ok(())
+}
+
+/// The files that a pattern of `//go:embed` names, by themselves or by their folder.
+fn embedded(side: &Shown, folder: &str, pattern: &str) -> Vec<String> {
+    let pattern = format!("{}/{}", globset::escape(folder), pattern.trim_start_matches("all:"));
+    let glob = globset::GlobBuilder::new(pattern.trim_start_matches('/')).literal_separator(true).build();
+    let Ok(matcher) = glob.map(|glob| glob.compile_matcher()) else { return Vec::new() };
+    let project = side.lab.host.subject.tree.listing();
+    let paths = project.files().map(|(path, _)| path);
+    paths
+        .filter(|path| std::path::Path::new(path).ancestors().any(|up| matcher.is_match(up)))
+        .map(String::from)
+        .collect()
+}

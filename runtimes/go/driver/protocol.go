@@ -74,9 +74,9 @@ type inputs struct {
 }
 
 type fileRead struct {
-	Path     string   `json:"path"`
-	AtImport bool     `json:"at_import"`
-	Readers  []string `json:"readers"`
+	Path     string          `json:"path"`
+	AtImport bool            `json:"at_import"`
+	Readers  [][]interface{} `json:"readers"`
 }
 
 type observed struct {

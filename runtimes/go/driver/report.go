@@ -15,15 +15,22 @@ type report struct {
 	// Nil if the window was never closed.
 	window *window
 	// The stack of the first check that failed, innermost first.
-	failure       []frame
-	names, opened []string
-	lines         []countedLine
+	failure []frame
+	names   []string
+	opened  []opening
+	lines   []countedLine
 }
 
 // window has times in nanoseconds.
 type window struct {
 	wall, processor, queued, ofNewThreads int64
 	bytes, objects, residentRise          int64
+}
+
+// opening has readers if it came before the test: the stack, innermost first.
+type opening struct {
+	path    string
+	readers []frame
 }
 
 type frame struct {
@@ -53,12 +60,15 @@ func readReport(text string) (r report) {
 				r.window = &w
 			}
 		case "failed":
-			line, file, _ := strings.Cut(rest, " ")
-			r.failure = append(r.failure, frame{file: file, line: number(line)})
+			r.failure = append(r.failure, readFrame(rest))
 		case "name":
 			r.names = append(r.names, rest)
 		case "opened":
-			r.opened = append(r.opened, rest)
+			r.opened = append(r.opened, opening{path: rest})
+		case "reader":
+			if last := len(r.opened) - 1; last >= 0 {
+				r.opened[last].readers = append(r.opened[last].readers, readFrame(rest))
+			}
 		case "lines":
 			r.lines = nil
 			for words := strings.Fields(rest); len(words) >= 4; words = words[4:] {
@@ -68,6 +78,11 @@ func readReport(text string) (r report) {
 		}
 	}
 	return r
+}
+
+func readFrame(text string) frame {
+	line, file, _ := strings.Cut(text, " ")
+	return frame{file: file, line: number(line)}
 }
 
 func number(text string) int {

@@ -170,7 +170,7 @@ func (d *driver) charge(samples []sample, column int) (byPlace map[place]int64, 
 	return byPlace, total
 }
 
-func (d *driver) inputsOf(tested *listedPackage, opened []string) *inputs {
+func (d *driver) inputsOf(tested *listedPackage, opened []opening) *inputs {
 	found := &inputs{Files: []fileRead{}, Packages: map[string]string{}, Built: map[string]string{}}
 	for _, path := range d.built(tested) {
 		source := d.Sources[d.indices[path]]
@@ -181,8 +181,8 @@ func (d *driver) inputsOf(tested *listedPackage, opened []string) *inputs {
 			found.Packages[linked.ImportPath] = strings.TrimSpace(linked.Module.Path + " " + linked.Module.Version)
 		}
 	}
-	for _, path := range opened {
-		path = filepath.Clean(path)
+	for _, next := range opened {
+		path := filepath.Clean(next.path)
 		facts, err := os.Stat(path)
 		if err != nil || !isUnder(path, append([]string{d.Root}, d.Readable...)) {
 			continue
@@ -193,7 +193,13 @@ func (d *driver) inputsOf(tested *listedPackage, opened []string) *inputs {
 		if facts.IsDir() {
 			path += "/"
 		}
-		found.Files = append(found.Files, fileRead{Path: path, Readers: []string{}})
+		read := fileRead{path, len(next.readers) > 0, [][]interface{}{}}
+		for _, reader := range next.readers {
+			if index, isOwn := d.indices[reader.file]; isOwn {
+				read.Readers = append(read.Readers, []interface{}{d.Sources[index], reader.line})
+			}
+		}
+		found.Files = append(found.Files, read)
 	}
 	return found
 }

@@ -12,6 +12,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 )
 
@@ -32,6 +33,7 @@ type foretraceProbe struct {
 	hasFailed bool
 	test      foretraceTest
 	window    foretraceWindow
+	hasBegun  atomic.Bool
 	opened    sync.Map
 }
 
@@ -124,6 +126,7 @@ func (p *foretraceProbe) enter(test foretraceTest, name string) {
 		p.say("name", name)
 	}
 	if name == p.function {
+		p.hasBegun.Store(true)
 		p.say("began")
 	}
 	if name == p.target {
@@ -193,12 +196,16 @@ func (p *foretraceProbe) fail() {
 		p.window.pause()
 		defer p.window.resume()
 	}
+	p.sayStack("failed")
+}
+
+func (p *foretraceProbe) sayStack(kind string) {
 	stack := make([]uintptr, 256)
 	frames := runtime.CallersFrames(stack[:runtime.Callers(1, stack)])
 	for more := true; more; {
 		var frame runtime.Frame
 		frame, more = frames.Next()
-		p.say("failed", frame.Line, frame.File)
+		p.say(kind, frame.Line, frame.File)
 	}
 }
 
@@ -208,7 +215,14 @@ func (p *foretraceProbe) Open(name string) {
 		folder, _ := syscall.Getwd()
 		name = folder + "/" + name
 	}
-	if _, isKnown := p.opened.LoadOrStore(name, true); !isKnown && !strings.Contains(name, "\n") {
+	if strings.Contains(name, "\n") {
+		return
+	}
+	if !p.hasBegun.Load() {
+		// Its readers tell whether it is for this test or for another.
+		p.say("opened", name)
+		p.sayStack("reader")
+	} else if _, isKnown := p.opened.LoadOrStore(name, true); !isKnown {
 		p.say("opened", name)
 	}
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 use super::estimate::{Estimate, ShownFile};
 use super::listing::LineRange;
 use super::mutation::Mutation;
-use super::origins::{Origins, Shown};
+use super::origins::{Methods, Origins, Shown};
 use super::outline::Outline;
 use super::slice::SliceFile;
 use crate::digest::{Digest, Key};
@@ -115,6 +115,16 @@ pub trait Language: Debug + Sync {
         places: &[&Place],
         script: Option<&SourceFile>,
     ) -> Result<()>;
+
+    /// For a data file that these lines, innermost first, read before a test: the places that its prompt has to show
+    /// besides `code`. None if the file does not matter to it.
+    fn early_readers(
+        &self,
+        side: &Shown,
+        test: &str,
+        code: &Methods,
+        stack: &[(String, u32)],
+    ) -> Result<Option<Vec<Place>>>;
 
     /// Takes out of `shown` the insides of tables that no shown code names, in the files that have a module here.
     fn cut_tables(

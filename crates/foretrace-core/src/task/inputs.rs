@@ -6,8 +6,7 @@ use std::fmt::Write;
 use anyhow::Result;
 
 use super::context::{Imported, Methods, Shown};
-use crate::language::outline::MODULE;
-use crate::record::{Entry, Place, Refusal, file_of, is_test_support};
+use crate::record::{Entry, Place, Refusal};
 use crate::text::pattern;
 use crate::worker::FileRead;
 
@@ -32,39 +31,12 @@ pub fn add_data_files(side: &Shown, test: &str, code: &Methods, data: &mut DataF
             continue;
         }
         if *at_import {
-            let places = stack.iter().filter_map(|(path, line)| place(side, path, *line).transpose());
-            let places = places.collect::<Result<Vec<_>>>()?;
-            let is_near = |place: &Place| code.contains_key(&place.path) || place.path.ends_with("conftest.py");
-            let is_own = stack.iter().any(|(path, _)| path == file_of(test));
-            if !(is_own || places.iter().any(is_near)) || is_for_other_tests(side, test, code, places.last())? {
-                continue;
-            }
+            let Some(places) = side.lab.language().early_readers(side, test, code, stack)? else { continue };
             readers.extend(places);
         }
         data.insert(path.clone());
     }
     Ok(readers.into_iter().collect())
-}
-
-fn place(Shown { lab, edits, .. }: &Shown, path: &str, line: u32) -> Result<Option<Place>> {
-    Ok(lab.sources.find(path, edits)?.map(|file| {
-        let around = file.functions().iter().rfind(|it| (it.def_line + 1..=it.last_line).contains(&line));
-        let method = around.map_or(MODULE, |function| &function.name).to_owned();
-        Place { path: path.to_owned(), module: file.module.clone(), method, line: file.statement_line(line) }
-    }))
-}
-
-/// Whether a read that starts at this place only makes the parameters of tests that do not run.
-fn is_for_other_tests(side: &Shown, test: &str, code: &Methods, outermost: Option<&Place>) -> Result<bool> {
-    let Some(Place { path, method, line, .. }) = outermost else { return Ok(false) };
-    if method.ends_with("pytest_generate_tests") {
-        return Ok(!test.ends_with(']'));
-    }
-    let file = side.lab.sources.file(path, side.edits)?;
-    let decorated = file.functions().iter().find(|it| (it.first_line..=it.def_line).contains(line));
-    let has_run = |name: &String| code.get(path).is_some_and(|methods| methods.contains(name));
-    let is_test = is_test_support(path) || path == file_of(test);
-    Ok(is_test && decorated.is_some_and(|function| !has_run(&function.name)))
 }
 
 /// The sorted names in a folder, one a line. `None` if any of them may not be shown.

@@ -23,6 +23,8 @@ const COMPARED_MS: f64 = 30.0;
 const GLIMPSE_MS: f64 = 50.0;
 /// Every run repeats what a benchmark does while its timer is off, so that may take only this long.
 const MOST_UNTIMED_SECONDS: f64 = 1.0;
+/// A single iteration that takes longer would cost more than several other items.
+const LONGEST_ITERATION_NS: f64 = 1e9;
 const PATIENCE: f64 = 10.0;
 /// As `go test` has it.
 const MOST_ITERATIONS: u64 = 1_000_000_000;
@@ -66,7 +68,9 @@ pub fn find(lab: &Lab, worker: &mut Worker, search: WorkloadSearch, notify: Noti
     if workloads.len() < wanted && named.is_empty() {
         let cause = match listed {
             0 => "It has no benchmark".to_owned(),
-            _ => format!("The rest of its {listed} benchmarks are too like those, mostly run other code, or fail"),
+            _ => format!(
+                "The rest of its {listed} benchmarks are too like those, mostly run other code, are slow, or fail"
+            ),
         };
         let (found, name) = (workloads.len(), &lab.host.subject.name);
         notify(Event::Note(format!("{name} gave {found} of the {wanted} workloads that are wanted. {cause}.")));
@@ -107,8 +111,9 @@ fn pace(lab: &Lab, worker: &mut Worker, id: &str, is_named: bool) -> Result<Opti
         let window_ns = trial.window_ns as f64;
         // Before its iterations it runs once, which is not timed.
         let untimed = trial.seconds - 2.0 * window_ns / 1e9;
+        let iteration_ns = if window_ns > 0.0 { trial.seconds * 1e9 / iterations as f64 } else { f64::INFINITY };
         if trial.ending.outcome != Outcome::Passed || untimed > MOST_UNTIMED_SECONDS {
-            return Ok(is_named.then_some(Paced { iteration_ns: paced.iteration_ns.max(1e7), ..paced }));
+            return Ok(is_named.then_some(Paced { iteration_ns, ..paced }));
         }
         paced.iteration_ns = window_ns.max(1.0) / iterations as f64;
         if window_ns > GLIMPSE_MS * 1e6 / 5.0 {
@@ -119,6 +124,9 @@ fn pace(lab: &Lab, worker: &mut Worker, id: &str, is_named: bool) -> Result<Opti
             return Ok(is_named.then_some(Paced { iteration_ns: f64::INFINITY, ..paced }));
         }
         iterations = paced.iterations_for(GLIMPSE_MS / 2.0).clamp(2 * iterations, 100 * iterations);
+    }
+    if !is_named && paced.iteration_ns > LONGEST_ITERATION_NS {
+        return Ok(None);
     }
     if !is_named {
         let short = with_iterations(id, paced.iterations_for(GLIMPSE_MS));

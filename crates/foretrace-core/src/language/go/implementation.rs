@@ -13,7 +13,7 @@ use crate::error::usage;
 use crate::event::Notify;
 use crate::language::estimate::{Estimate, ShownFile};
 use crate::language::mutation::Mutation;
-use crate::language::origins::{Origins, Shown};
+use crate::language::origins::{Methods, Origins, Shown};
 use crate::language::outline::Outline;
 use crate::language::{Language, LanguageFacts, Templates, WorkloadSearch};
 use crate::record::{Edits, Lab, Place, SourceFile, Workload};
@@ -187,6 +187,17 @@ impl Language for Go {
 
     fn add_origins(&self, found: &mut Origins, side: &Shown, places: &[&Place], _: Option<&SourceFile>) -> Result<()> {
         origins::add(found, side, places)
+    }
+
+    /// The functions that ran before the test are in `code` already.
+    fn early_readers(
+        &self,
+        side: &Shown,
+        _: &str,
+        code: &Methods,
+        stack: &[(String, u32)],
+    ) -> Result<Option<Vec<Place>>> {
+        Ok(origins::is_read_for(side, code, stack)?.then(Vec::new))
     }
 
     /// A profile has `example.org/m/scan.(*Lexer[...]).Next.func1` for `scan.Lexer.Next`.

@@ -3,13 +3,14 @@
 //! Names are matched without their scopes, so a local variable may bring in a declaration that has its name.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 
 use super::folder_of;
-use super::syntax::references::{Declaration, Mention, References};
-use crate::language::origins::{Origins, Shown};
+use super::syntax::references::{Mention, References};
+use crate::language::origins::{Methods, Origins, Shown};
 use crate::record::{Place, SourceFile};
 
 /// A file that is compiled into the test, with the path by which its package is imported.
@@ -42,8 +43,7 @@ pub fn add(found: &mut Origins, side: &Shown, places: &[&Place]) -> Result<()> {
     }
     let holder = |place: &&Place| {
         let at = files.iter().position(|file| file.path == place.path)?;
-        let holds = |declaration: &Declaration| (declaration.lines.0..=declaration.lines.1).contains(&place.line);
-        Some((at, files[at].references.declarations.iter().position(holds)?))
+        Some((at, files[at].references.declarations.iter().position(|it| it.holds(place.line))?))
     };
     let mut seen = BTreeSet::from_iter(places.iter().filter_map(holder));
     let mut waiting = Vec::from_iter(seen.iter().copied());
@@ -66,15 +66,25 @@ pub fn add(found: &mut Origins, side: &Shown, places: &[&Place]) -> Result<()> {
     Ok(())
 }
 
+/// Whether the outermost of these lines is in a function that ran, or in a variable that the shown code refers to.
+pub fn is_read_for(side: &Shown, code: &Methods, stack: &[(String, u32)]) -> Result<bool> {
+    let Some((path, line)) = stack.last() else { return Ok(false) };
+    let file = side.lab.sources.file(path, side.edits)?;
+    let holder = file.derived(References::of).and_then(|it| it.declarations.iter().find(|it| it.holds(*line)));
+    Ok(holder.is_some_and(|holder| code.get(path).is_some_and(|names| names.contains(&holder.name))))
+}
+
 /// The files that a pattern of `//go:embed` names, by themselves or by their folder.
 fn embedded(side: &Shown, folder: &str, pattern: &str) -> Vec<String> {
+    let takes_all = pattern.starts_with("all:");
     let pattern = format!("{}/{}", globset::escape(folder), pattern.trim_start_matches("all:"));
     let glob = globset::GlobBuilder::new(pattern.trim_start_matches('/')).literal_separator(true).build();
     let Ok(matcher) = glob.map(|glob| glob.compile_matcher()) else { return Vec::new() };
-    let project = side.lab.host.subject.tree.listing();
-    let paths = project.files().map(|(path, _)| path);
-    paths
-        .filter(|path| std::path::Path::new(path).ancestors().any(|up| matcher.is_match(up)))
-        .map(String::from)
-        .collect()
+    let is_embedded = |path: &&str| {
+        let mut above = Path::new(path).ancestors();
+        // Inside a folder that is named, Go passes over hidden names unless the pattern asks for all.
+        let named = above.find(|up| matcher.is_match(up)).and_then(|up| Path::new(path).strip_prefix(up).ok());
+        named.is_some_and(|rest| takes_all || !rest.iter().any(|name| name.to_string_lossy().starts_with(['.', '_'])))
+    };
+    side.lab.host.subject.tree.listing().files().map(|(path, _)| path).filter(is_embedded).map(String::from).collect()
 }

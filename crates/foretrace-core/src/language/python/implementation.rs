@@ -9,13 +9,13 @@ use regex::Regex;
 use super::environment::build::is_built_from;
 use super::environment::manifest::Manifest;
 use super::syntax::{self, bare, mutation, tables};
-use super::{advice, analysis, copies, origins, subject, workloads};
+use super::{advice, analysis, copies, early_reads, origins, subject, workloads};
 use crate::digest::Digest;
 use crate::event::Notify;
 use crate::language::estimate::{Estimate, ShownFile};
 use crate::language::listing::LineRange;
 use crate::language::mutation::Mutation;
-use crate::language::origins::{Origins, Shown};
+use crate::language::origins::{Methods, Origins, Shown};
 use crate::language::outline::Outline;
 use crate::language::slice::SliceFile;
 use crate::language::{Language, LanguageFacts, Purpose, Templates, WorkloadSearch};
@@ -158,6 +158,16 @@ impl Language for Python {
         script: Option<&SourceFile>,
     ) -> Result<()> {
         origins::add(found, side, places, script)
+    }
+
+    fn early_readers(
+        &self,
+        side: &Shown,
+        test: &str,
+        code: &Methods,
+        stack: &[(String, u32)],
+    ) -> Result<Option<Vec<Place>>> {
+        early_reads::readers(side, test, code, stack)
     }
 
     fn cut_tables(

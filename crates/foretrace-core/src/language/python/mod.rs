@@ -5,6 +5,7 @@ pub mod analysis;
 mod copies;
 pub(crate) mod django;
 pub(crate) mod doctests;
+mod early_reads;
 pub mod environment;
 pub(crate) mod flow;
 mod implementation;

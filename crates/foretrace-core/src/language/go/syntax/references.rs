@@ -24,7 +24,7 @@ pub struct Import {
 pub struct Declaration {
     /// As the outline has it.
     pub name: String,
-    pub lines: LineRange,
+    lines: LineRange,
     /// The types, constants and variables that it defines.
     pub values: Vec<String>,
     pub mentions: BTreeSet<Mention>,
@@ -37,6 +37,12 @@ pub struct Declaration {
 pub struct Mention {
     pub qualifier: Option<String>,
     pub name: String,
+}
+
+impl Declaration {
+    pub fn holds(&self, line: u32) -> bool {
+        (self.lines.0..=self.lines.1).contains(&line)
+    }
 }
 
 impl References {

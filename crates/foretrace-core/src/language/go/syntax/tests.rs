@@ -118,7 +118,7 @@ proptest! {
         let (outline, count) = (outline(&text, true).unwrap(), text.split('\n').count() as u32);
         prop_assert!((1..=count).all(|line| outline.statement_line(line) <= line));
         prop_assert_eq!(without_comments(&text).unwrap().split('\n').count() as u32, count);
-        prop_assert!(References::of(&text).declarations.iter().all(|it| it.lines.0 <= it.lines.1));
+        prop_assert!(References::of(&text).declarations.iter().all(|it| (1..=count).any(|line| it.holds(line))));
         for mutation in mutation::candidates(&text, &BTreeSet::from_iter(1..=count)).unwrap() {
             let mutant = mutation::apply(text.as_bytes(), &mutation).unwrap();
             let differing = text.as_bytes().split(|it| *it == b'\n').zip(mutant.split(|it| *it == b'\n')).filter(|(a, b)| a != b);

@@ -62,7 +62,7 @@ jobs:
         id: crates
       - name: Publish the crates that crates.io lacks
         run: |
-          for crate in foretrace-exec foretrace-python-runtime foretrace-core foretrace; do
+          for crate in foretrace-exec foretrace-go-runtime foretrace-python-runtime foretrace-core foretrace; do
             (cd / && cargo info --quiet "$crate@${GITHUB_REF_NAME#v}") || cargo publish --locked --no-verify -p "$crate"
           done
         env:

@@ -104,6 +104,7 @@ func (d *driver) await(command *exec.Cmd, limit time.Duration) (stopped *ending)
 	done := make(chan error)
 	go func() { done <- command.Wait() }()
 	deadline, census := time.NewTimer(limit), time.NewTicker(250*time.Millisecond)
+	free := freeBytes(d.Work)
 	defer deadline.Stop()
 	defer census.Stop()
 	for stopped == nil {
@@ -115,6 +116,8 @@ func (d *driver) await(command *exec.Cmd, limit time.Duration) (stopped *ending)
 		case <-census.C:
 			if len(descendants()) > d.ProcessLimit {
 				stopped = &ending{Outcome: "crashed", Message: fmt.Sprintf("it started over %d processes", d.ProcessLimit)}
+			} else if free-freeBytes(d.Work) > mostWritten && d.writtenBytes() > mostWritten {
+				stopped = &ending{Outcome: "crashed", Message: "it wrote over 1 GB of files"}
 			}
 		}
 	}

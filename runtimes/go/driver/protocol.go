@@ -91,7 +91,6 @@ type observed struct {
 	SampledSleep  int64  `json:"sampled_sleep_ns"`
 	UnsampledWait int64  `json:"unsampled_wait_ns"`
 	Blind         int64  `json:"blind_ns"`
-	HadChildren   bool   `json:"had_children"`
 	Displaced     bool   `json:"displaced"`
 	Codes         []code `json:"codes,omitempty"`
 	Sites         []site `json:"sites,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"sort"
+	"strings"
 	"syscall"
 )
 
@@ -56,6 +57,7 @@ func (d *driver) tidy() {
 		}
 	}
 	isWhole := map[string]bool{}
+	os.MkdirAll(d.Root, 0o755)
 	os.Chmod(d.Root, 0o755)
 	walk(d.Root, func(path string, found stamp) bool {
 		known, isKnown := d.tree.stamps[path]
@@ -72,6 +74,28 @@ func (d *driver) tidy() {
 		}
 	}
 	sort.Strings(d.tree.damaged)
+}
+
+// A run may write this many bytes to all its files together.
+const mostWritten = 1 << 30
+
+func freeBytes(folder string) int64 {
+	var disk syscall.Statfs_t
+	syscall.Statfs(folder, &disk)
+	return int64(disk.Bavail) * int64(disk.Bsize)
+}
+
+// writtenBytes gives the size of the files that a test has made. It takes a while, so ask only if the disk has filled.
+func (d *driver) writtenBytes() (bytes int64) {
+	for _, folder := range append([]string{d.Root}, d.Scratch...) {
+		filepath.Walk(folder, func(path string, facts fs.FileInfo, _ error) error {
+			if _, isKnown := d.tree.stamps[strings.TrimPrefix(path, d.Root+"/")]; facts != nil && !isKnown {
+				bytes += facts.Size()
+			}
+			return nil
+		})
+	}
+	return bytes
 }
 
 // remove also removes folders that a test has closed.

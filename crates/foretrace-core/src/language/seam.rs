@@ -159,6 +159,8 @@ pub struct LanguageFacts {
     /// Whether lines are also timed while they are traced, or while their memory is counted. If not, only the sampler
     /// times them, in runs of its own.
     pub times_under_any_instrument: bool,
+    /// What `peak_bytes` is the rise of, as the start of a sentence.
+    pub peak_of: &'static str,
     /// The `exception_type` of the outcome `failed`, and some of the outcome `error`.
     pub failed_check: &'static str,
     pub common_errors: &'static [&'static str],

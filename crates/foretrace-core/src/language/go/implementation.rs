@@ -59,6 +59,7 @@ impl Language for Go {
                 ("--access analysis", "Ask with --access files, which has the tools that read and search."),
             ],
             times_under_any_instrument: false,
+            peak_of: "With the collector off, the heap",
             failed_check: "Fail",
             common_errors: &["DivideByZero", "NilDereference", "OutOfRange", "Panic", "TypeAssertion"],
             templates: Templates {

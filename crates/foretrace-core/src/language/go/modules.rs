@@ -101,7 +101,8 @@ impl Modules {
             (cache.notify)(Event::Warning(format!("tests that need {path}{others} cannot run: {why}")));
         }
         let missing = Vec::from_iter(missing.iter().map(|(path, _)| path));
-        modules.digest = key_of(go).field("versions", versions).field("missing", missing).digest();
+        let key = Key::new("go environment", 1).field("go", &go.version);
+        modules.digest = key.field("versions", versions).field("missing", missing).digest();
         Ok(modules)
     }
 
@@ -121,10 +122,6 @@ impl Modules {
             false => vec![format!("-mod={mode}"), format!("-modfile={}", self.entry.folder.join("go.mod").display())],
         }
     }
-}
-
-fn key_of(go: &Installation) -> Key {
-    Key::new("go environment", 1).field("go", &go.version)
 }
 
 /// Go takes a file that names no version for one of 1.16. But where it may write, it adds its own, which changes what

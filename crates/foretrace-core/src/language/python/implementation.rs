@@ -41,6 +41,7 @@ impl Language for Python {
             tasks: None,
             lacks: &[],
             times_under_any_instrument: true,
+            peak_of: "Live memory",
             failed_check: "AssertionError",
             common_errors: &["AttributeError", "IndexError", "KeyError", "TypeError", "ValueError"],
             templates: Templates {

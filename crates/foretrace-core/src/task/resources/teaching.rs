@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::answer::Written;
 use super::prediction::Prediction;
 use super::shapes::{Reference, Truth, is_workload};
+use crate::language;
 use crate::record::{Hot, Outcome};
 use crate::suite::{Item, Suite};
 use crate::task::lesson::{Lesson, Teacher, numbered};
@@ -65,7 +66,8 @@ fn steps(suite: &Suite, item: &Item) -> Result<Vec<String>> {
     rank("The line with the most time is", &labels.hot_lines_time)?;
     rank("The method that requests the most bytes is", &labels.hot_methods_alloc)?;
     rank("The line that requests the most bytes is", &labels.hot_lines_alloc)?;
-    steps.extend(labels.peak_bytes.map(|bytes| format!("Live memory rises by {bytes} bytes at its peak.")));
+    let memory = language::of_item(item).facts().peak_of;
+    steps.extend(labels.peak_bytes.map(|bytes| format!("{memory} rises by {bytes} bytes at its peak.")));
     steps.extend(labels.wall_ms.map(|ms| format!("The {noun}'s call takes {ms:.*} ms.", decimals(ms))));
     let Some(result) = labels.result else { return Ok(steps) };
     let test_file = crate::record::file_of(&labels.test);

@@ -42,7 +42,8 @@ fn what_go_lacks_is_refused_before_go_is_needed() {
     let desk = Desk::new();
     desk.write(&[MODULE, ("w.py", "def workload(): pass\n")]);
     let refused = |more: &[&str], words| {
-        Output::of(desk.command(&[&["build", "m", "--out", "suite"], more].concat()).env("PATH", "")).assert_refused(2, words);
+        Output::of(desk.command(&[&["build", "m", "--out", "suite"], more].concat()).env("PATH", ""))
+            .assert_refused(2, words);
     };
     for task in ["runtime", "trace", "output"] {
         refused(&["--task", task], "The tasks for Go are resources and change.");
@@ -167,7 +168,8 @@ fn two_revisions_give_the_ratio_of_a_benchmark_and_the_tests_that_break() {
     assert!((if cost["meta"]["reversed"] == true { 1.0 / ratio } else { ratio } - 8.0).abs() < 0.05, "{ratio}");
     assert!(prompt(cost).contains("name_1 := make") && !prompt(cost).contains("slow."), "{}", prompt(cost));
     assert_eq!(breaks["truth"]["failing_tests"], json!(["m_test.go::TestOne"]));
-    Output::of(&mut command(&desk, &["build", "m", "--task", "change", "--out", "suite"])).assert_refused(2, "--against REV");
+    Output::of(&mut command(&desk, &["build", "m", "--task", "change", "--out", "suite"]))
+        .assert_refused(2, "--against REV");
 }
 
 #[test]

@@ -147,7 +147,7 @@ func (d *driver) observe(instrument string, run *execution) *observed {
 func (d *driver) charge(samples []sample, column int) (byPlace map[place]int64, total int64) {
 	byPlace = map[place]int64{}
 	for _, next := range samples {
-		if column >= len(next.values) {
+		if column >= len(next.values) || isOfStartUp(next.stack) {
 			continue
 		}
 		value, isIdle := int64(next.values[column]), false
@@ -168,6 +168,16 @@ func (d *driver) charge(samples []sample, column int) (byPlace map[place]int64, 
 		}
 	}
 	return byPlace, total
+}
+
+// No test runs on the main goroutine, so its samples are from before the probe could turn the memory profile off.
+func isOfStartUp(stack []frame) bool {
+	for _, next := range stack {
+		if next.function == "runtime.main" || next.function == "runtime.doInit" {
+			return true
+		}
+	}
+	return false
 }
 
 func (d *driver) inputsOf(tested *listedPackage, opened []opening) *inputs {

@@ -61,6 +61,8 @@ func foretraceStart() *foretraceProbe {
 	case "sample":
 		p.window.instrument = &foretraceSampler{path: profile, period: setting}
 	case "allocations":
+		// Older versions of Go take no notice of this setting in GODEBUG.
+		runtime.MemProfileRate = 0
 		p.window.instrument = &foretraceAllocations{path: profile, rate: int(setting)}
 	case "count":
 		p.window.instrument = &foretraceCounters

@@ -56,7 +56,7 @@ func (o overlay) write(path string) error {
 }
 
 // writeTesting writes the files of the package testing that change, the probe's files, and overlay.json.
-func writeTesting(goroot, probe, out string) error {
+func writeTesting(goroot, probeFolder, out string) error {
 	folder, files := filepath.Join(goroot, "src", "testing"), map[string][]byte{"foretrace_watching.go": []byte(watching)}
 	placed := map[string]bool{}
 	err := eachSource(folder, func(name string, source []byte) error {
@@ -67,7 +67,7 @@ func writeTesting(goroot, probe, out string) error {
 		return err
 	})
 	if err == nil {
-		err = eachSource(probe, func(name string, source []byte) error {
+		err = eachSource(probeFolder, func(name string, source []byte) error {
 			files["foretrace_"+name] = bytes.Replace(source, []byte("package probe\n"), []byte("package testing\n"), 1)
 			return nil
 		})

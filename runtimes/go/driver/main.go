@@ -5,12 +5,13 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
 	"os"
 	"time"
+
+	"foretrace/probe"
 )
 
 type driver struct {
@@ -75,7 +76,8 @@ func (d *driver) answer(asked *request) (interface{}, error) {
 	}
 	switch asked.Op {
 	case "speed":
-		return map[string]float64{"loop_ns": loopNanoseconds()}, nil
+		before, loop := probe.ForetracePace(), loopNanoseconds()
+		return map[string]interface{}{"loop_ns": loop, "paces_ns": []int{before, probe.ForetracePace()}}, nil
 	case "discover":
 		return d.discover(asked, "Test")
 	case "benchmarks":
@@ -83,8 +85,7 @@ func (d *driver) answer(asked *request) (interface{}, error) {
 	case "run":
 		return d.run(asked)
 	}
-	name, _ := json.Marshal(asked.Op)
-	return nil, fmt.Errorf("the driver for Go has no operation %s", name)
+	return nil, fmt.Errorf("the driver for Go has no operation %q", asked.Op)
 }
 
 // loopNanoseconds times the loop by which a prompt describes the machine. A plain sum would be too fast to tell much.

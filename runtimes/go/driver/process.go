@@ -70,8 +70,8 @@ func (d *driver) execute(plan runPlan) (*execution, error) {
 	defer os.RemoveAll(folder)
 	command := exec.Command(plan.binary, plan.arguments()...)
 	command.Dir, command.SysProcAttr = plan.folder, &syscall.SysProcAttr{Setpgid: true}
-	probe := fmt.Sprintf("FORETRACE_PROBE=%s %d %d\n%s/report\n%s", plan.mode, plan.setting, plan.lastReset, folder, plan.target)
-	command.Env = append(os.Environ(), "PWD="+plan.folder, "GOMAXPROCS=1", probe)
+	orders := fmt.Sprintf("FORETRACE_PROBE=%s %d %d\n%s/report\n%s", plan.mode, plan.setting, plan.lastReset, folder, plan.target)
+	command.Env = append(os.Environ(), "PWD="+plan.folder, "GOMAXPROCS=1", orders)
 	if plan.mode == "allocations" {
 		// A collection empties each sync.Pool, and so changes what is allocated. Only near the limit does it still run.
 		limit := fmt.Sprint("GOMEMLIMIT=", d.MemoryLimit/2)

@@ -80,20 +80,21 @@ type fileRead struct {
 }
 
 type observed struct {
-	Wall          int64  `json:"wall_ns"`
-	Queued        int64  `json:"queued_ns"`
-	Process       int64  `json:"process_ns"`
-	Thread        int64  `json:"thread_ns"`
-	PeakBytes     int64  `json:"peak_bytes"`
-	ResidentRise  int64  `json:"resident_rise_bytes"`
-	Samples       int64  `json:"samples"`
-	Sampled       int64  `json:"sampled_ns"`
-	SampledSleep  int64  `json:"sampled_sleep_ns"`
-	UnsampledWait int64  `json:"unsampled_wait_ns"`
-	Blind         int64  `json:"blind_ns"`
-	Displaced     bool   `json:"displaced"`
-	Codes         []code `json:"codes,omitempty"`
-	Sites         []site `json:"sites,omitempty"`
+	Wall          int64    `json:"wall_ns"`
+	Queued        int64    `json:"queued_ns"`
+	Process       int64    `json:"process_ns"`
+	Thread        int64    `json:"thread_ns"`
+	Paces         [2]int64 `json:"paces_ns"`
+	PeakBytes     int64    `json:"peak_bytes"`
+	ResidentRise  int64    `json:"resident_rise_bytes"`
+	Samples       int64    `json:"samples"`
+	Sampled       int64    `json:"sampled_ns"`
+	SampledSleep  int64    `json:"sampled_sleep_ns"`
+	UnsampledWait int64    `json:"unsampled_wait_ns"`
+	Blind         int64    `json:"blind_ns"`
+	Displaced     bool     `json:"displaced"`
+	Codes         []code   `json:"codes,omitempty"`
+	Sites         []site   `json:"sites,omitempty"`
 }
 
 // code has no name, which leaves it to foretrace to find the function that holds the line.

@@ -25,6 +25,7 @@ type report struct {
 type window struct {
 	wall, processor, queued, ofNewThreads int64
 	bytes, objects, residentRise          int64
+	paces                                 [2]int64
 }
 
 // opening has readers if it came before the test: the stack, innermost first.
@@ -55,7 +56,8 @@ func readReport(text string) (r report) {
 			r.ended = err == nil
 		case "window":
 			var w window
-			_, err := fmt.Sscan(rest, &w.wall, &w.processor, &w.queued, &w.ofNewThreads, &w.bytes, &w.objects, &w.residentRise)
+			_, err := fmt.Sscan(rest, &w.wall, &w.processor, &w.queued, &w.ofNewThreads,
+				&w.bytes, &w.objects, &w.residentRise, &w.paces[0], &w.paces[1])
 			if err == nil {
 				r.window = &w
 			}

@@ -55,11 +55,23 @@ func (d *driver) run(asked *request) (reply runReply, err error) {
 		reply.Inputs = d.inputsOf(tested, run.opened)
 	}
 	if run.window != nil && run.ran {
-		text, err := json.Marshal(d.observe(asked.Instrument, run))
+		seen := d.observe(asked.Instrument, run)
+		if asked.Iterations > 0 || !mayHaveDeadline(file) {
+			seen.Paces = run.window.paces
+		}
+		text, err := json.Marshal(seen)
 		reply.Observed = string(text)
 		return reply, err
 	}
 	return reply, nil
+}
+
+var clockImport = regexp.MustCompile(`(?m)^(import)?\s*(\w+ )?"(time|context)"`)
+
+// A test that works until a deadline takes as long on a slow processor. Without paces, its time is left as it is.
+func mayHaveDeadline(testFile string) bool {
+	source, _ := os.ReadFile(testFile)
+	return clockImport.Match(source)
 }
 
 func (d *driver) testedAt(folder string) (*listedPackage, error) {

@@ -1,7 +1,7 @@
 // Package probe observes one test or benchmark from inside its process.
 //
-// It is not imported. The driver adds its files to the standard package testing, whose functions then call the hooks
-// in this file. That is why every name at the top level starts with foretrace.
+// No test imports it. The driver adds its files to the standard package testing, whose functions then call the hooks
+// in this file. That is why every name at the top level starts with foretrace or Foretrace.
 //
 // It tells the driver what it saw in lines of a file, each written at once, since the process may die at any moment.
 package probe

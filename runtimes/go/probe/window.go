@@ -16,6 +16,7 @@ type foretraceWindow struct {
 	// As the window opened.
 	threads  map[int]foretraceThread
 	resident int64
+	pace     int
 	// As the present stretch began.
 	began          time.Time
 	processorBegan time.Duration
@@ -28,6 +29,7 @@ func (w *foretraceWindow) open() {
 	w.instrument.open()
 	w.wall, w.processor, w.bytes, w.objects = 0, 0, 0, 0
 	w.threads, w.resident, w.isOpen = foretraceThreads(), foretraceMemory("VmRSS:"), true
+	w.pace = ForetracePace()
 }
 
 func (w *foretraceWindow) resume() {
@@ -56,8 +58,9 @@ func (w *foretraceWindow) pause() {
 
 func (w *foretraceWindow) close(say func(...interface{})) {
 	w.isOpen = false
+	pace := ForetracePace()
 	queued, ofNewThreads := foretraceWaits(w.threads, foretraceThreads())
 	rise := foretraceMemory("VmHWM:") - w.resident
 	w.instrument.close(say)
-	say("window", int64(w.wall), int64(w.processor), queued, ofNewThreads, w.bytes, w.objects, rise)
+	say("window", int64(w.wall), int64(w.processor), queued, ofNewThreads, w.bytes, w.objects, rise, w.pace, pace)
 }

@@ -23,6 +23,7 @@ pub static FILES: &[(&str, &str)] = files![
     "driver/running.go",
     "driver/tidying.go",
     "probe/instruments.go",
+    "probe/pace.go",
     "probe/probe.go",
     "probe/threads.go",
     "probe/window.go",

@@ -23,7 +23,7 @@ use crate::record::{Lab, Place, SourceFile, Workload};
 use crate::source::listing::Listing;
 use crate::source::{self, Checkout, Image, Subject, Tree};
 use crate::worker::process::Process;
-use crate::worker::{self, Host, Worker, World};
+use crate::worker::{self, Host, Pacing, Worker, World};
 
 pub trait Language: Debug + Sync {
     fn facts(&self) -> &'static LanguageFacts;
@@ -237,6 +237,8 @@ pub trait TestRunner: Send + Sync {
 
     /// Adds whatever of its own can change what a run does.
     fn add_to(&self, key: Key) -> Key;
+
+    fn pacing(&self) -> Pacing;
 
     /// The most seconds for compiling a test, which no timeout counts.
     fn build_allowance(&self) -> f64 {

@@ -19,6 +19,7 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+pub use pace::Pacing;
 use process::Process;
 pub use protocol::{
     CallsRequest, CodeName, Collection, Ending, FileRead, GrowRequest, Hazard, Inputs, Instrument, Observed, Outcome,
@@ -161,11 +162,10 @@ impl Worker<'_> {
         #[derive(Deserialize)]
         struct Speed {
             loop_ns: f64,
-            #[serde(default)]
             paces_ns: [u64; 2],
         }
         let speed: Speed = self.ask(&Request::Speed, None)?.context("the worker stopped while timing the machine")?;
-        Ok(speed.loop_ns / pace::slowdown(&self.host.sandbox, speed.paces_ns))
+        Ok(speed.loop_ns / pace::slowdown(self.host, speed.paces_ns))
     }
 
     pub fn discover(&mut self, paths: &[String]) -> Result<Collection> {
@@ -227,7 +227,7 @@ impl Worker<'_> {
             .context("the probe's report is damaged")?;
         if let Some(observed) = &mut observed {
             observed.had_children |= reply.left_processes;
-            observed.slowdown = pace::slowdown(&self.host.sandbox, observed.paces_ns);
+            observed.slowdown = pace::slowdown(self.host, observed.paces_ns);
             observed.is_crowded = observed.has_busy_helpers() && observed.preemptions > 0 && pace::is_crowded();
         }
         Ok(Run {

@@ -3,27 +3,34 @@
 //! The probe times a fixed piece of work on both sides of each window. The least that this has taken since the machine
 //! started is its full speed, and is kept in the cache.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
-use super::{Isolation, Observed};
+use super::{Host, Isolation, Observed};
 use crate::cache::cache_folder;
 use crate::digest::Digest;
-use foretrace_python_runtime as embedded;
 
 /// Up to this many times the least pace is full speed.
 const TOLERANCE: f64 = 1.15;
-/// Programs also wait for memory, so they lose less than the probe's work does. On a log scale, the slope of a test's
-/// time on the pace was 0.84 for SymPy, 0.67 for a plain loop, 0.62 for Jinja and 0.40 for NumPy's SVD.
-const ELASTICITY: f64 = 0.7;
 /// Beyond this the pace was more likely interrupted than slow.
 const MOST_RATIO: f64 = 3.0;
 /// With fewer reads of a clock, a test cannot be working until a deadline, which no processor would move.
 const FEW_CLOCK_READS: u64 = 8;
 
-static LOCAL: LazyLock<Mutex<FullSpeed>> = LazyLock::new(|| Mutex::new(FullSpeed::of_this_machine()));
-/// An engine may be on another machine.
-static CONTAINED: Mutex<FullSpeed> = Mutex::new(FullSpeed { pace_ns: u64::MAX, kept: None });
+/// By the probe's `Pacing::file`, and by whether it runs on this machine. A container's engine may be on another.
+static FULL_SPEEDS: Mutex<BTreeMap<(&str, bool), FullSpeed>> = Mutex::new(BTreeMap::new());
+
+/// The fixed work of one language's probe.
+pub struct Pacing {
+    /// The file of the cache that keeps its full speed.
+    pub file: &'static str,
+    /// Differs between builds of the probe, which may do the same work at other speeds.
+    pub build: Cow<'static, [u8]>,
+    /// On a log scale, the slope of a program's time on the pace.
+    pub elasticity: f64,
+}
 
 struct FullSpeed {
     pace_ns: u64,
@@ -32,11 +39,10 @@ struct FullSpeed {
 }
 
 impl FullSpeed {
-    fn of_this_machine() -> Self {
+    fn of_this_machine(pacing: &Pacing) -> Self {
         let boot = std::fs::read("/proc/sys/kernel/random/boot_id").ok();
-        // Another build of the probe may do the same work at another speed.
-        let key = boot.map(|boot| Digest::of([&boot, embedded::FILES[0].1].concat()).short().to_owned());
-        let kept = cache_folder().ok().map(|cache| cache.join("pace")).zip(key);
+        let key = boot.map(|boot| Digest::of([&boot[..], &pacing.build].concat()).short().to_owned());
+        let kept = cache_folder().ok().map(|cache| cache.join(pacing.file)).zip(key);
         let read = |(file, key): &(PathBuf, String)| {
             std::fs::read_to_string(file).ok()?.strip_prefix(key)?.strip_suffix('\n')?.trim().parse().ok()
         };
@@ -44,7 +50,7 @@ impl FullSpeed {
     }
 
     /// How many times as long as at full speed a program takes between these paces.
-    fn slowdown(&mut self, paces: [u64; 2]) -> f64 {
+    fn slowdown(&mut self, paces: [u64; 2], elasticity: f64) -> f64 {
         let least = paces[0].min(paces[1]).max(1);
         if least < self.pace_ns {
             self.pace_ns = least;
@@ -52,20 +58,19 @@ impl FullSpeed {
             self.kept.iter().for_each(|(file, key)| _ = std::fs::write(file, format!("{key} {least}\n")));
         }
         let ratio = paces.map(|pace| (pace as f64 / self.pace_ns as f64).min(MOST_RATIO)).iter().sum::<f64>() / 2.0;
-        if ratio > TOLERANCE { ratio.powf(ELASTICITY) } else { 1.0 }
+        if ratio > TOLERANCE { ratio.powf(elasticity) } else { 1.0 }
     }
 }
 
-/// A probe that does not time the fixed work gives no paces, and its times stay as they are.
-pub fn slowdown(place: &Isolation, paces: [u64; 2]) -> f64 {
+/// A run that is given no paces stays as it is.
+pub fn slowdown(host: &Host, paces: [u64; 2]) -> f64 {
     if paces == [0; 2] {
         return 1.0;
     }
-    let full = match place {
-        Isolation::Local(_) => &LOCAL,
-        Isolation::Container(_) => &CONTAINED,
-    };
-    full.lock().unwrap_or_else(PoisonError::into_inner).slowdown(paces)
+    let (pacing, is_local) = (host.runner.pacing(), matches!(host.sandbox, Isolation::Local(_)));
+    let first = || if is_local { FullSpeed::of_this_machine(&pacing) } else { FullSpeed { pace_ns: u64::MAX, kept: None } };
+    let mut all = FULL_SPEEDS.lock().unwrap_or_else(PoisonError::into_inner);
+    all.entry((pacing.file, is_local)).or_insert_with(first).slowdown(paces, pacing.elasticity)
 }
 
 /// Whether, besides the caller, as many threads are ready to run as there are processors.
@@ -117,7 +122,7 @@ mod tests {
     #[test]
     fn the_least_pace_is_full_speed() {
         let mut full = FullSpeed { pace_ns: u64::MAX, kept: None };
-        let found = [[160, 160], [100, 108], [160, 160], [100, 220], [9000, 9000]].map(|paces| full.slowdown(paces));
+        let found = [[160, 160], [100, 108], [160, 160], [100, 220], [9000, 9000]].map(|paces| full.slowdown(paces, 0.7));
         assert_eq!(found.map(|slowdown| (slowdown * 100.0).round()), [100.0, 100.0, 139.0, 139.0, 216.0]);
     }
 

@@ -68,6 +68,7 @@ pub fn find(lab: &Lab, worker: &mut Worker, search: WorkloadSearch, notify: Noti
     if workloads.len() < wanted && named.is_empty() {
         let cause = match listed {
             0 => "It has no benchmark".to_owned(),
+            _ if listed == workloads.len() => "It has no more benchmarks".to_owned(),
             _ => format!(
                 "The rest of its {listed} benchmarks are too like those, mostly run other code, are slow, or fail"
             ),

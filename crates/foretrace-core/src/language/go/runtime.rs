@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result};
 
@@ -34,7 +35,8 @@ pub struct Runtime {
 impl Runtime {
     /// Follows from the source of the driver and the probe.
     pub fn digest() -> Digest {
-        Key::new("go runtime", 1).field("files", FILES).digest()
+        static DIGEST: LazyLock<Digest> = LazyLock::new(|| Key::new("go runtime", 1).field("files", FILES).digest());
+        DIGEST.clone()
     }
 
     /// Has these packages of the standard library compiled too.

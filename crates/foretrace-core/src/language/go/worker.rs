@@ -15,7 +15,7 @@ use crate::language::TestRunner;
 use crate::worker::folder::{self, Folder};
 use crate::worker::local::Local;
 use crate::worker::process::Process;
-use crate::worker::{Host, Isolation, World, protocol};
+use crate::worker::{Host, Isolation, Pacing, World, protocol};
 use foretrace_exec::sandbox::Policy;
 use foretrace_exec::{FILE_LIMIT, MEMORY_LIMIT, PROCESS_LIMIT};
 
@@ -52,6 +52,12 @@ impl TestRunner for GoEnvironment {
 
     fn add_to(&self, key: Key) -> Key {
         key.field("runtime", Runtime::digest())
+    }
+
+    /// The slope was between 0.9 and 1.4 for one benchmark each of four libraries.
+    fn pacing(&self) -> Pacing {
+        let build = format!("{} {}", self.runtime.go.version, Runtime::digest()).into_bytes().into();
+        Pacing { file: "pace-of-go", build, elasticity: 1.0 }
     }
 
     fn build_allowance(&self) -> f64 {

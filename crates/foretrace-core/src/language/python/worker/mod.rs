@@ -15,7 +15,7 @@ use crate::error::usage;
 use crate::language::TestRunner;
 use crate::source::Tree;
 use crate::worker::process::Process;
-use crate::worker::{Host, Isolation, Options, World};
+use crate::worker::{Host, Isolation, Options, Pacing, World};
 
 /// How the driver is to run one subject's tests.
 pub struct Driver {
@@ -71,6 +71,12 @@ impl TestRunner for Driver {
 
     fn add_to(&self, key: Key) -> Key {
         if self.launch == Launch::default() { key } else { key.field("launch", &self.launch) }
+    }
+
+    /// Programs also wait for memory, so they lose less than the probe's work does. The slope was 0.84 for SymPy, 0.67 for
+    /// a plain loop, 0.62 for Jinja and 0.40 for NumPy's SVD.
+    fn pacing(&self) -> Pacing {
+        Pacing { file: "pace", build: foretrace_python_runtime::FILES[0].1.into(), elasticity: 0.7 }
     }
 
     fn start(&self, host: &Host, world: World) -> Result<Box<dyn Process>> {

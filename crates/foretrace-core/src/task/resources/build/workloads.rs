@@ -56,6 +56,9 @@ pub fn make(
     workload: &Workload,
     meta: Meta,
 ) -> Result<Result<BuiltItem, Refusal>> {
+    if workload.iterations.is_some() && !lab.sources.has(Entry::from(workload).file()) {
+        return Ok(Err(member::hidden_file()));
+    }
     // The user decides what the sizes and the breadth of their own scripts are.
     let is_chosen = matches!(workload.origin, WorkloadOrigin::Script(_));
     let workload = lab.with_early_imports(worker, workload, if is_chosen { f64::INFINITY } else { PATIENCE })?;

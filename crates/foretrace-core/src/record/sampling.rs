@@ -84,7 +84,9 @@ pub fn runs(
     // same program, or the samples do not cover them.
     let covers = median(each(&runs, |run| run.observed.sampled_ns)) > 0.3 * wall_ns
         && median(each(&runs, |run| run.observed.blind_ns)) < 0.1 * wall_ns;
-    Ok((covers && window_ns(&runs) > 0.7 * wall_ns).then_some((runs, sampled)))
+    // Where there is no other timer, shorter runs are far likelier to mean that the machine has become faster.
+    let is_whole = !has_other_timer || window_ns(&runs) > 0.7 * wall_ns;
+    Ok((covers && is_whole).then_some((runs, sampled)))
 }
 
 /// What is left of the plain runs' time after the samples in which the thread only worked.

@@ -68,7 +68,8 @@ pub fn slowdown(host: &Host, paces: [u64; 2]) -> f64 {
         return 1.0;
     }
     let (pacing, is_local) = (host.runner.pacing(), matches!(host.sandbox, Isolation::Local(_)));
-    let first = || if is_local { FullSpeed::of_this_machine(&pacing) } else { FullSpeed { pace_ns: u64::MAX, kept: None } };
+    let first =
+        || if is_local { FullSpeed::of_this_machine(&pacing) } else { FullSpeed { pace_ns: u64::MAX, kept: None } };
     let mut all = FULL_SPEEDS.lock().unwrap_or_else(PoisonError::into_inner);
     all.entry((pacing.file, is_local)).or_insert_with(first).slowdown(paces, pacing.elasticity)
 }
@@ -122,7 +123,8 @@ mod tests {
     #[test]
     fn the_least_pace_is_full_speed() {
         let mut full = FullSpeed { pace_ns: u64::MAX, kept: None };
-        let found = [[160, 160], [100, 108], [160, 160], [100, 220], [9000, 9000]].map(|paces| full.slowdown(paces, 0.7));
+        let found =
+            [[160, 160], [100, 108], [160, 160], [100, 220], [9000, 9000]].map(|paces| full.slowdown(paces, 0.7));
         assert_eq!(found.map(|slowdown| (slowdown * 100.0).round()), [100.0, 100.0, 139.0, 139.0, 216.0]);
     }
 

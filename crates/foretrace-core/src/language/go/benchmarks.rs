@@ -23,8 +23,9 @@ const COMPARED_MS: f64 = 30.0;
 const GLIMPSE_MS: f64 = 50.0;
 /// Every run repeats what a benchmark does while its timer is off, so that may take only this long.
 const MOST_UNTIMED_SECONDS: f64 = 1.0;
-/// A single iteration that takes longer would cost more than several other items.
-const LONGEST_ITERATION_NS: f64 = 1e9;
+/// A single iteration that takes longer would cost more than several other items. A comparison makes dozens of runs.
+const LONGEST_PROFILED_NS: f64 = 1e9;
+const LONGEST_COMPARED_NS: f64 = 150e6;
 const PATIENCE: f64 = 10.0;
 /// As `go test` has it.
 const MOST_ITERATIONS: u64 = 1_000_000_000;
@@ -60,7 +61,7 @@ pub fn find(lab: &Lab, worker: &mut Worker, search: WorkloadSearch, notify: Noti
         ids.sort_unstable();
         for (done, id) in (0..).zip(&ids) {
             notify(Event::Progress { label: "Timing benchmarks".into(), done, total: ids.len() as u64 });
-            paced.extend(pace(lab, worker, id, !named.is_empty())?);
+            paced.extend(pace(lab, worker, id, purpose, !named.is_empty())?);
         }
         let chosen = if named.is_empty() { varied(paced, purpose) } else { paced };
         Ok((listed, chosen.iter().map(|benchmark| benchmark.workload(seed, purpose)).collect()))
@@ -104,7 +105,7 @@ fn with_iterations(id: &str, iterations: u64) -> Workload {
 }
 
 /// None if it fails or mostly prepares itself, unless the user has named it.
-fn pace(lab: &Lab, worker: &mut Worker, id: &str, is_named: bool) -> Result<Option<Paced>> {
+fn pace(lab: &Lab, worker: &mut Worker, id: &str, purpose: Purpose, is_named: bool) -> Result<Option<Paced>> {
     let (edits, patience, mut iterations) = (Edits::default(), if is_named { f64::INFINITY } else { PATIENCE }, 1);
     let mut paced = Paced { id: id.to_owned(), iteration_ns: f64::INFINITY, shares: BTreeMap::new() };
     loop {
@@ -126,7 +127,8 @@ fn pace(lab: &Lab, worker: &mut Worker, id: &str, is_named: bool) -> Result<Opti
         }
         iterations = paced.iterations_for(GLIMPSE_MS / 2.0).clamp(2 * iterations, 100 * iterations);
     }
-    if !is_named && paced.iteration_ns > LONGEST_ITERATION_NS {
+    let longest_ns = if purpose == Purpose::Compare { LONGEST_COMPARED_NS } else { LONGEST_PROFILED_NS };
+    if !is_named && paced.iteration_ns > longest_ns {
         return Ok(None);
     }
     if !is_named {

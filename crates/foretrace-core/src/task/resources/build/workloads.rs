@@ -139,6 +139,9 @@ fn unranked(labels: &Labels) -> Option<Refusal> {
 }
 
 fn unrepeated(first: &Labels, second: &Labels) -> Option<Refusal> {
+    if second.hot_lines_time.is_empty() {
+        return Some(("cannot be profiled", second.warnings.join("; ")));
+    }
     let (first, second) = first.wall_ms.zip(second.wall_ms)?;
     let detail = format!("it took {first:.1} ms, and then {second:.1} ms");
     (first.max(second) > MOST_TIME_FACTOR * first.min(second)).then_some(("its time does not repeat", detail))

@@ -120,7 +120,10 @@ def price(count):
     let items = build(&desk, "p", "suite", &["--kind", "returns"]);
     assert_eq!(answers(&items), json!(["12519"]));
     let prompt = prompt(&items[0]);
-    assert!(["= Prices().tea", "1391 * len"].iter().all(|it| prompt.contains(it)) && prompt.contains("_rates.fill()"), "{prompt}");
+    assert!(
+        ["= Prices().tea", "1391 * len"].iter().all(|it| prompt.contains(it)) && prompt.contains("_rates.fill()"),
+        "{prompt}"
+    );
     assert!(prompt.matches("return count + ").count() < 3000);
 }
 

@@ -134,7 +134,13 @@ pub fn build_mixed(suite: &Suite, tests: &[Labels], workloads: &[Labels]) -> Vec
     let mut random = seeded(0, &["noise"]);
     for (n, (item, truth)) in items[tests.len()..].iter_mut().zip(workloads).enumerate() {
         let (origin, from, writer) = if n % 4 == 3 { ("model", "m", Some("m".into())) } else { ("grown", TEST, None) };
-        let workload = WorkloadMeta { name: format!("workload {n}"), origin: origin.into(), from: from.into(), writer };
+        let workload = WorkloadMeta {
+            iterations: None,
+            name: format!("workload {n}"),
+            origin: origin.into(),
+            from: from.into(),
+            writer,
+        };
         item.kind = WORKLOAD.into();
         item.truth = json!(Truth::of_workload(truth));
         item.meta = json!(Meta::of_workload(TEST, "pkg", workload));

@@ -71,12 +71,10 @@ impl<'a> Parsed<'a> {
         let specifications =
             lists.filter(|it| ["var_spec", "const_spec", "type_spec", "type_alias"].contains(&it.kind()));
         let names = |it: Node| {
-            let names = it
-                .children_by_field_name("name", &mut it.walk())
+            it.children_by_field_name("name", &mut it.walk())
                 .filter(Node::is_named)
                 .map(|it| self.text_of(it))
-                .collect();
-            names
+                .collect()
         };
         specifications.map(|it| (it, names(it))).collect()
     }

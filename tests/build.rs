@@ -1,11 +1,9 @@
 //! `build` and `eval`, from a project to items and scores.
 
-mod common;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::{Command, Stdio};
 
-use common::{Desk, project, wait_until};
+use crate::common::{Desk, project, wait_until};
 use serde_json::Value;
 
 const UNITTEST: [&str; 4] = ["--python", "python3", "--runner", "unittest"];

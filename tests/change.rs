@@ -1,10 +1,8 @@
 //! The `change` task. Its planted changes alter a time some fifty-fold, so that no busy machine hides them.
 
-mod common;
-
 use std::process::Command;
 
-use common::{Desk, project};
+use crate::common::{Desk, project};
 use serde_json::{Value, json};
 
 const RUNNER: [&str; 4] = ["--python", "python3", "--runner", "unittest"];
@@ -216,6 +214,6 @@ print([fingerprint(s(1.0), {}, '') == fingerprint(s(1.0), {}, '') != fingerprint
 before = of_variables({'x': [1]})
 print([fingerprint(None, {'x': x}, before) is None for x in ([1], [2])])";
     let driver = concat!(env!("CARGO_MANIFEST_DIR"), "/runtimes/python/driver/_foretrace_driver");
-    let output = common::Output::of(Command::new("python3").args(["-B", "-c", script]).current_dir(driver));
+    let output = crate::common::Output::of(Command::new("python3").args(["-B", "-c", script]).current_dir(driver));
     assert_eq!(output.stdout, "[True, True, True, True, True]\n[True, False]\n", "{}", output.stderr);
 }

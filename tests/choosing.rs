@@ -1,12 +1,10 @@
 //! `compare`, `judge`, and the Python adapters on a `resources` suite.
 
-mod common;
-
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use common::{Desk, Output, tools_python};
+use crate::common::{Desk, Output, tools_python};
 use serde_json::{Value, json};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");

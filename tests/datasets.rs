@@ -1,8 +1,6 @@
 //! Dry runs of datasets, and harness reports, through the real binary.
 
-mod common;
-
-use common::{Desk, Output};
+use crate::common::{Desk, Output};
 use serde_json::{Value, json};
 use wiremock::{Mock, MockServer, ResponseTemplate, matchers};
 

@@ -1,7 +1,5 @@
 //! Instances in their images: on a real engine, and on stand-ins for one that has stopped or is full.
 
-mod common;
-#[path = "docker/rig.rs"]
 mod rig;
 
 use std::collections::BTreeMap;
@@ -15,7 +13,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
-use common::{Desk, Output, wait_until};
+use crate::common::{Desk, Output, wait_until};
 use rig::{Image, JSON, Relay, Running, Server, docker, run, whole_file, write_rows};
 
 const BUILD: [&str; 4] = ["build", "instances.jsonl", "--out", "suite"];

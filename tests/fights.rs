@@ -1,8 +1,6 @@
 //! A test that gets in the probe's way has the right labels, or a warning that names the cause.
 
-mod common;
-
-use common::{Desk, project, pythons};
+use crate::common::{Desk, project, pythons};
 use serde_json::{Value, json};
 
 /// For each test: whether its labels must be right, and the words of a warning that it must have.

@@ -1,10 +1,8 @@
 //! Bugs that come with their fixes: a dataset's instances by their recipes, and a repository's commits.
 
-mod common;
-
 use std::process::Command;
 
-use common::Desk;
+use crate::common::Desk;
 use serde_json::{Value, json};
 
 const BUGGY: &str = "LIMIT = 1\n\n\ndef total(prices):\n    return sum(prices[1:])\n";

@@ -1,13 +1,11 @@
 //! Go modules as sources. The tests share one cache, since compiling the standard library is most of their work.
 
-mod common;
-
 use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::path::Path;
 use std::process::Command;
 
-use common::{Desk, Output, project};
+use crate::common::{Desk, Output, project};
 use serde_json::{Value, json};
 
 const MODULE: (&str, &str) = ("m/go.mod", "module example.org/m\n\ngo 1.19\n");

@@ -1,10 +1,8 @@
 //! Workloads are found in a project's benchmarks, and grown from its unit tests.
 
-mod common;
-
 use std::process::Command;
 
-use common::{Desk, Output, project, pythons};
+use crate::common::{Desk, Output, project, pythons};
 use serde_json::Value;
 
 /// Runs a script as its contract says, and prints how many calls its window made.

@@ -1,10 +1,8 @@
 //! A test that misbehaves costs only itself, and gets either right labels or a warning.
 
-mod common;
-
 use std::collections::BTreeMap;
 
-use common::Desk;
+use crate::common::Desk;
 use serde_json::Value;
 
 const IMPORTS: &str = "import builtins, ctypes, os, signal, socket, subprocess, sys, threading, time, unittest\n\
@@ -24,7 +22,7 @@ fn measure_after(desk: &Desk, top: &str, cases: &[(&str, &str)], options: &[&str
     desk.write(&[("project/test_it.py", &source)]);
     let args = ["measure", "project", "--python", "python3", "--runner", "unittest", "--json", "--test", "test_it.py"];
     let mut command = desk.command(&[&args, options].concat());
-    let output = common::Output::of(command.env("PLANTED_SECRET", "hunter2"));
+    let output = crate::common::Output::of(command.env("PLANTED_SECRET", "hunter2"));
     assert_eq!(output.code, 0, "{}", output.stderr);
     let name = |labels: &Value| labels["test"].as_str().unwrap().rsplit_once("::test_").unwrap().1.to_owned();
     output.json_lines().into_iter().map(|labels| (name(&labels), labels)).collect()
@@ -171,7 +169,7 @@ fn numpys_seed_holds_and_a_failure_for_want_of_pytests_messages_is_distrusted() 
         def test_draws(): assert numpy.random.rand() == numpy.random.RandomState(7).rand()\n\
         def test_message():\n  with pytest.raises(AssertionError, match='2 == 1'): assert len('ab') == 1\n\
         def test_wrong(): assert len('ab') == 1\n";
-    let (desk, python) = (Desk::new(), common::tools_python());
+    let (desk, python) = (Desk::new(), crate::common::tools_python());
     let args = ["measure", "project", "--python", &python, "--json", "--test", "test_it.py"];
     let labels = desk.write(&[("project/test_it.py", tests)]).ok(&args).json_lines();
     let found =
@@ -210,7 +208,8 @@ fn a_disk_that_fills_up_during_a_run_gives_no_label() {
         --test test_it.py";
     let mut command = std::process::Command::new("unshare");
     command.args(["--map-root-user", "--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_foretrace")]);
-    let output = common::Output::of(command.current_dir(desk.path("")).env("FORETRACE_CACHE", desk.path("disk")));
+    let output =
+        crate::common::Output::of(command.current_dir(desk.path("")).env("FORETRACE_CACHE", desk.path("disk")));
     output.assert_refused(1, "disk filled up while tests ran");
     assert_eq!(output.stdout, "");
 }

@@ -1,10 +1,8 @@
 //! Programs whose costs and outcomes are known in advance get those labels.
 
-mod common;
-
 use std::collections::BTreeMap;
 
-use common::{Desk, project, pythons};
+use crate::common::{Desk, project, pythons};
 use serde_json::Value;
 
 const COSTS: &str = "tests/test_costs.py";

@@ -1,11 +1,9 @@
 //! The library's example, as a program of a user's own, and the log that the command keeps.
 
-mod common;
-
 use std::path::Path;
 use std::process::Command;
 
-use common::{Desk, Output};
+use crate::common::{Desk, Output};
 
 const PROGRAMS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/snapshots/programs.jsonl");
 

@@ -1,12 +1,10 @@
 //! `foretrace doctor` and `foretrace cache`.
 
-mod common;
-
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::process::{Command, Stdio};
 
-use common::{Desk, Output, wait_until};
+use crate::common::{Desk, Output, wait_until};
 use serde_json::Value;
 
 const TEST: &str = "import os, time, unittest\n\

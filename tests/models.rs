@@ -1,27 +1,15 @@
 //! `ask` and `import` through the real binary, on items that it has built.
 
-#[path = "models/access.rs"]
 mod access;
-#[path = "models/batches.rs"]
 mod batches;
-#[path = "models/budget.rs"]
 mod budget;
-#[path = "models/caching.rs"]
 mod caching;
-#[path = "models/commands.rs"]
 mod commands;
-mod common;
-#[path = "models/conversations.rs"]
 mod conversations;
-#[path = "models/deciding.rs"]
 mod deciding;
-#[path = "models/endurance.rs"]
 mod endurance;
-#[path = "models/providers.rs"]
 mod providers;
-#[path = "models/real.rs"]
 mod real;
-#[path = "models/rig.rs"]
 mod rig;
 
 use std::process::{Command, Stdio};
@@ -32,7 +20,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use wiremock::{Mock, MockServer, Request, ResponseTemplate, matchers};
 
-use common::{Desk, Output};
+use crate::common::{Desk, Output};
 
 const MODEL: &str = "openai-compatible/m";
 const KEY: &str = "sk-0123456789abcdef";
@@ -105,7 +93,7 @@ fn a_terminated_ask_is_finished_without_asking_again_for_a_stored_answer() {
 
     let mut child = command.stderr(Stdio::null()).spawn().unwrap();
     let is_stuck = || requests.load(Ordering::SeqCst) >= 5 && rig::stored(&desk, "suite").len() == 3;
-    common::wait_until("three answers are stored and two requests hang", is_stuck);
+    crate::common::wait_until("three answers are stored and two requests hang", is_stuck);
     nix::sys::signal::kill(nix::unistd::Pid::from_raw(child.id().cast_signed()), nix::sys::signal::SIGTERM).unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(1));
     assert_eq!(requests.load(Ordering::SeqCst), 5);

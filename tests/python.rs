@@ -1,10 +1,8 @@
 //! Runs the tests of the Python package, which are in `python/tests`, against this build of the command.
 
-mod common;
-
 use std::process::Command;
 
-use common::{Output, pythons, tools_python};
+use crate::common::{Output, pythons, tools_python};
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 const PLAIN: [&str; 2] = ["test_suite", "test_rewards"];

@@ -1,10 +1,8 @@
 //! Shards, `merge` and Slurm.
 
-mod common;
-
 use std::process::Command;
 
-use common::{Desk, Output, project};
+use crate::common::{Desk, Output, project};
 use serde_json::{Value, json};
 
 const UNITTEST: [&str; 4] = ["--python", "python3", "--runner", "unittest"];

@@ -1,12 +1,10 @@
 //! Prompts, ids and scores, compared with the text in `tests/snapshots`. Set `UPDATE_SNAPSHOTS=1` to record a
 //! deliberate change, and read the diff before you commit it.
 
-mod common;
-
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
-use common::{Desk, project};
+use crate::common::{Desk, project};
 use regex::Regex;
 use serde_json::Value;
 

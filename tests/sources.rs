@@ -1,10 +1,8 @@
 //! Many sources in one suite, a project's own options, and projects that need no flags.
 
-mod common;
-
 use std::collections::BTreeMap;
 
-use common::Desk;
+use crate::common::Desk;
 
 /// A project whose tests each give one item of the trace task.
 fn project(desk: &Desk, folder: &str, tests: usize) {
@@ -221,6 +219,6 @@ fn packages_of_one_repository_may_each_have_a_package_of_tests() {
             (&format!("repo/libs/{name}/tests/test_it.py"), &format!("def test_it({name}):\n    assert {name}")),
         ]);
     }
-    let measured = desk.ok(&["measure", "repo", "--python", &common::pythons()[5], "--json", "--test", "."]);
+    let measured = desk.ok(&["measure", "repo", "--python", &crate::common::pythons()[5], "--json", "--test", "."]);
     assert_eq!(Vec::from_iter(measured.json_lines().into_iter().map(|line| line["outcome"].clone())), ["passed"; 2]);
 }

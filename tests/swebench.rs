@@ -1,8 +1,6 @@
 //! Real instances of SWE-bench Verified end as they do under their projects' own runners.
 
-mod common;
-
-use common::Desk;
+use crate::common::Desk;
 use serde_json::Value;
 
 /// One for each runner. Django's runs on Python 3.6 and is named by its docstring; pytest is its own subject.

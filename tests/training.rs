@@ -1,15 +1,12 @@
 //! The `trace` task and the exports for training, through the real binary and a real interpreter.
 
-mod common;
-mod training {
-    mod agreement;
-    mod exports;
-    mod folders;
-    mod splits;
-    mod traces;
-}
+mod agreement;
+mod exports;
+mod folders;
+mod splits;
+mod traces;
 
-use common::{Desk, project};
+use crate::common::{Desk, project};
 use serde_json::{Value, json};
 
 const STEPS: &str = include_str!("projects/steps/steps.py");
@@ -46,7 +43,7 @@ fn judged<'a>(desk: &Desk, responses: impl IntoIterator<Item = (&'a str, &'a str
     let lines = responses.into_iter().map(|(id, response)| json!({"id": id, "response": response}));
     desk.write(&[("responses.jsonl", &json_lines(lines))]);
     let input = std::fs::File::open(desk.path("responses.jsonl")).unwrap();
-    common::Output::of(desk.command(&["judge", "suite"]).stdin(input)).json_lines()
+    crate::common::Output::of(desk.command(&["judge", "suite"]).stdin(input)).json_lines()
 }
 
 fn steps_project() -> String {

@@ -1,8 +1,6 @@
 //! `--perturb`, through the real binary.
 
-mod common;
-
-use common::Desk;
+use crate::common::Desk;
 use serde_json::{Value, json};
 
 const SHOP: [(&str, &str); 2] = [

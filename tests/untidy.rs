@@ -1,11 +1,9 @@
 //! Projects as they really are: workspaces, plugins, fixtures and old encodings.
 
-mod common;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Command;
 
-use common::{Desk, Output};
+use crate::common::{Desk, Output};
 use serde_json::Value;
 
 fn uv(desk: &Desk, folder: &str, args: &[&str]) {
@@ -51,7 +49,7 @@ fn mutants_run_in_both_packages_of_an_editable_workspace_with_xdist_and_coverage
         ("shop/packages/carts/src/carts/__init__.py", "def count(items):\n    return items[0] + items[1]\n"),
         ("shop/tests/test_shop.py", tests),
     ]);
-    uv(&desk, "shop", &["sync", "--python", &common::tools_python()]);
+    uv(&desk, "shop", &["sync", "--python", &crate::common::tools_python()]);
     for (suite, options) in [("given", &["--python", "shop/.venv/bin/python"][..]), ("built", &[])] {
         desk.ok(&[&["build", "shop", "--kind", "test", "--out", suite], options].concat());
         let items = desk.items(suite);
@@ -127,7 +125,7 @@ fn plugins_and_fixtures_do_not_change_the_labels() {
         ("project/test_unimportable.py", "\nimport missing_module\n"),
         ("project/pytest.ini", "[pytest]\naddopts = -x --reruns 3 -p no:cacheprovider\n"),
     ]);
-    uv(&desk, "", &["venv", "venv", "--python", &common::tools_python()]);
+    uv(&desk, "", &["venv", "venv", "--python", &crate::common::tools_python()]);
     let plugins = ["pytest>=9", "pytest-asyncio", "pytest-randomly", "pytest-rerunfailures", "pytest-timeout"];
     uv(&desk, "", &[&["pip", "install", "--python", "venv/bin/python"], &plugins[..]].concat());
     let measured =
@@ -228,7 +226,7 @@ fn runs_are_still_forked_beside_rerunfailures_and_xdist() {
     let test = "import os\nIMPORTER = os.readlink('/proc/self')\n\
         def test_forked():\n    assert os.readlink('/proc/self') != IMPORTER\n";
     desk.write(&[("project/test_it.py", test)]);
-    uv(&desk, "", &["venv", "venv", "--python", &common::tools_python()]);
+    uv(&desk, "", &["venv", "venv", "--python", &crate::common::tools_python()]);
     uv(&desk, "", &["pip", "install", "--python", "venv/bin/python", "pytest-xdist", "pytest-rerunfailures"]);
     let found = desk.ok(&["measure", "project", "--python", "venv/bin/python", "--json", "--test", "."]).json_lines();
     assert_eq!(found[0]["outcome"], "passed", "{:#}", found[0]);

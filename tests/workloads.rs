@@ -1,8 +1,6 @@
 //! Workloads are measured, and become items.
 
-mod common;
-
-use common::{Desk, project};
+use crate::common::{Desk, project};
 use serde_json::Value;
 
 /// The share that an entry has of its table.

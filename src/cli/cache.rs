@@ -6,7 +6,7 @@ use indicatif::DecimalBytes;
 
 use super::output;
 use foretrace_core::cache::cache_folder;
-use foretrace_core::cache::storage::{self, Kind, Usage};
+use foretrace_core::cache::storage::{self, DiskUsage, EntryKind};
 use foretrace_core::error::failure;
 
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ enum Action {
     Clean {
         /// After `clean`: only these kinds
         #[arg(value_name = "KIND")]
-        kinds: Vec<Kind>,
+        kinds: Vec<EntryKind>,
     },
 }
 
@@ -38,7 +38,7 @@ pub fn run(Args { action, json }: Args) -> Result<()> {
             "Check FORETRACE_CACHE.",
         ));
     }
-    let all = Kind::value_variants();
+    let all = EntryKind::value_variants();
     let Some(Action::Clean { kinds }) = action else {
         let usage = storage::survey(&folder, all, false);
         return match json {
@@ -62,12 +62,12 @@ pub fn run(Args { action, json }: Args) -> Result<()> {
     Ok(())
 }
 
-fn table(usage: &[Usage]) -> String {
+fn table(usage: &[DiskUsage]) -> String {
     let line = |[kind, entries, size, in_use, about]: [&str; 5]| {
         format!("{kind:<12}  {entries:>7}  {size:>10}  {in_use:>10}  {about}").trim_end().to_owned()
     };
-    let row = |name: &str, parts: &[Usage], about: &str| {
-        let size = |of: fn(&Usage) -> u64| DecimalBytes(parts.iter().map(of).sum()).to_string();
+    let row = |name: &str, parts: &[DiskUsage], about: &str| {
+        let size = |of: fn(&DiskUsage) -> u64| DecimalBytes(parts.iter().map(of).sum()).to_string();
         let entries = parts.iter().map(|part| part.entries).sum::<usize>().to_string();
         line([name, &entries, &size(|part| part.bytes), &size(|part| part.bytes_in_use), about])
     };

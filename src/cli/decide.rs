@@ -5,7 +5,7 @@ use anyhow::{Context, Result};
 use super::compare::Format;
 use super::{ask, log, output, progress};
 use foretrace_core::error::{failure, usage};
-use foretrace_core::pipeline::deciding::{Contest, Outcome, decide};
+use foretrace_core::pipeline::deciding::{Contest, Decided, decide};
 use foretrace_core::report::{decision, sheets};
 use foretrace_core::score::{ScoredTask, Scores};
 use foretrace_core::suite::Suite;
@@ -46,11 +46,11 @@ pub fn run(
     }
     match (decided.stop.take(), decided.decision) {
         (Some(error), _) => Err(error),
-        (_, Outcome::Worse) if fail_on_regression => Err(failure(
+        (_, Decided::Worse) if fail_on_regression => Err(failure(
             format!("{} is worse than {} in {} {}", decided.b, decided.a, decided.task, decided.metric),
             "The items that it gets wrong can be listed in the page of `foretrace report`.",
         )),
-        (_, Outcome::Open) if fail_on_regression => Err(failure(
+        (_, Decided::Open) if fail_on_regression => Err(failure(
             "the items ran out before there was a verdict",
             "Build with a higher --limit, or widen --margin.",
         )),

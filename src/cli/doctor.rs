@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::output;
 use foretrace_core::error::{Problem, failure};
 use foretrace_core::language::go::installation::Installation;
-use foretrace_core::language::python::environment::tools::{self, Program, Python, SUPPORTED_MINORS};
+use foretrace_core::language::python::environment::tools::{self, InstallerProgram, Python, SUPPORTED_MINORS};
 use foretrace_exec::sandbox::Sandbox;
 
 /// The first that can be told to leave the user's settings aside.
@@ -103,8 +103,10 @@ fn installer(pythons: &[Python]) -> Check {
     };
     let (mut found, mut advice) = (Vec::new(), Vec::new());
     match tools::program("uv") {
-        Some(Program { path, version: Some(version) }) => found.push(format!("uv {version}, {}", path.display())),
-        Some(Program { path, version: None }) => {
+        Some(InstallerProgram { path, version: Some(version) }) => {
+            found.push(format!("uv {version}, {}", path.display()))
+        }
+        Some(InstallerProgram { path, version: None }) => {
             return Check::missing(
                 "installer",
                 format!("{} does not run", path.display()),
@@ -136,7 +138,7 @@ fn go() -> Check {
 
 fn git() -> Check {
     let needed = "git URLs, instances and --bugs history need";
-    let Some(Program { path, version: Some(version) }) = tools::program("git") else {
+    let Some(InstallerProgram { path, version: Some(version) }) = tools::program("git") else {
         return Check::missing("git", "no git on PATH that runs", format!("Install git, which {needed}."));
     };
     let is_old = version.split('.').map_while(|part| part.parse::<u64>().ok()).lt(FIRST_GIT);

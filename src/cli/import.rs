@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::say;
 use foretrace_core::error::{failure, usage};
-use foretrace_core::model::import::{Imported, import};
+use foretrace_core::model::import::{ImportSummary, import};
 use foretrace_core::score::{BASELINES, Instances};
 use foretrace_core::source::dataset::HarnessReport;
 use foretrace_core::suite::Suite;
@@ -44,7 +44,7 @@ pub fn run(Args { suite, file, resolved, model }: Args) -> Result<()> {
 }
 
 fn answers(suite: &Suite, model: &str, file: &Path) -> Result<()> {
-    let Imported { new, unchanged, replaced, unknown, unanswered } = if file.as_os_str() == "-" {
+    let ImportSummary { new, unchanged, replaced, unknown, unanswered } = if file.as_os_str() == "-" {
         import(suite, model, "stdin", std::io::stdin().lock())?
     } else {
         let name = file.display().to_string();

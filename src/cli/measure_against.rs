@@ -9,7 +9,7 @@ use foretrace_core::error::failure;
 use foretrace_core::event::{Event, Notify};
 use foretrace_core::language::{Purpose, WorkloadSearch};
 use foretrace_core::record::{Contrast, Lab, Workload};
-use foretrace_core::report::ratios::Compared;
+use foretrace_core::report::ratios::ComparedSides;
 
 /// How many workloads are looked for if the user gives none.
 const USUAL_WORKLOADS: usize = 10;
@@ -37,7 +37,7 @@ pub fn run(
         notify(Event::Progress { label: "Comparing workloads".into(), done, total: workloads.len() as u64 });
         match contrast.compare_once(workload)? {
             Ok((glance, comparison)) => {
-                let found = Compared::new(&workload.name, &comparison, glance.has_same_result);
+                let found = ComparedSides::new(&workload.name, &comparison, glance.has_same_result);
                 progress::suspend(|| if json { output::json(&found) } else { output::text(found.render(top)) })?;
                 compared += 1;
             }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::output;
 use foretrace_core::error::failure;
 use foretrace_core::language::python::runner::Runner;
-use foretrace_core::source::dataset::{Dataset, IdForm, Instance, Origin, Recipe, Recipes};
+use foretrace_core::source::dataset::{Dataset, IdForm, Instance, Recipe, RecipeOrigin, Recipes};
 
 /// Writes the plan for people, or as one JSON object. Then it fails if no instance can run.
 pub fn print(dataset: &Dataset, recipes: Option<&Recipes>, json: bool) -> Result<()> {
@@ -152,9 +152,9 @@ impl Display for ImageOrRecipe<'_> {
             Self::Image(image) => write!(f, "{:<15}{image}", "image"),
             Self::Recipe(Recipe { origin, python, requirements, .. }) => {
                 let (kind, name) = match origin {
-                    Origin::Sdist(name) => ("sdist", name),
-                    Origin::Wheel(name) => ("wheel", name),
-                    Origin::Git(name) => ("git", name),
+                    RecipeOrigin::Sdist(name) => ("sdist", name),
+                    RecipeOrigin::Wheel(name) => ("wheel", name),
+                    RecipeOrigin::Git(name) => ("git", name),
                 };
                 write!(f, "{:<15}{kind} {name}, Python {python}, requirements: {}", "recipe", requirements.len())
             }

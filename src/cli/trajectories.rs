@@ -11,7 +11,7 @@ use foretrace_core::report;
 use foretrace_core::source::dataset::HarnessReport;
 use foretrace_core::source::dataset::trajectories::{self, Trajectory};
 use foretrace_core::suite::Suite;
-use foretrace_core::trajectory::{Study, labelling, passages};
+use foretrace_core::trajectory::{TrajectoryStudy, labelling, passages};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,11 +42,12 @@ pub fn run(Args { files, resolved, json, out, asking }: Args) -> Result<()> {
         let reported = harness.verdicts.get(&one.instance_id).copied().or(harness.omits_failures.then_some(false));
         one.resolved = reported.or(one.resolved);
     }
-    let print =
-        |study: Study| if json { output::json(&study) } else { output::text(report::trajectories::render(&study)) };
+    let print = |study: TrajectoryStudy| {
+        if json { output::json(&study) } else { output::text(report::trajectories::render(&study)) }
+    };
     let Some(model) = asking.labeller()? else {
         let labels = all.iter().map(|one| one.steps.iter().map(|step| Some(passages(step))).collect());
-        return print(Study::of("phrase rules".into(), &all, &Vec::from_iter(labels)));
+        return print(TrajectoryStudy::of("phrase rules".into(), &all, &Vec::from_iter(labels)));
     };
     let suite = Suite::create(&out)?;
     let prompts = labelling::pose(&suite, &all)?;
@@ -54,7 +55,7 @@ pub fn run(Args { files, resolved, json, out, asking }: Args) -> Result<()> {
     let asked = ask::ask(&suite, &asking);
     let stored = model.stored_in(&suite)?;
     let labels = labelling::labels(&suite, &stored, &prompts)?;
-    print(Study::of(format!("model-labelled by {}", model.name), &all, &labels))?;
+    print(TrajectoryStudy::of(format!("model-labelled by {}", model.name), &all, &labels))?;
     asked
 }
 

@@ -1,7 +1,5 @@
 //! Runs the real binary in a folder of its own, with a cache of its own.
 
-#![allow(dead_code, reason = "each file of tests uses a part of this")]
-
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};

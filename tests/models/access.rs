@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::metric;
+use super::rig::{Scripted, WAYS, forget_answers, page, stored};
 use crate::common::{Desk, Output, project};
-use crate::metric;
-use crate::rig::{Scripted, WAYS, forget_answers, page, stored};
 
 const CODE: &str = "def double(n):\n    if n < 0:\n        return 0\n    return n + n\n";
 const TEST: &str = "import unittest\nfrom calc import double\n\n\
@@ -115,7 +115,7 @@ fn each_access_is_a_row_and_only_a_model_that_saw_a_changed_tree_is_asked_again(
     }
     let change = "UPDATE blobs SET digest = 'other' WHERE digest = (SELECT json ->> '$.prompt.tree' FROM items);
                   UPDATE items SET json = json_set(json, '$.prompt.tree', 'other')";
-    crate::rig::database(&desk, "suite").execute_batch(change).unwrap();
+    super::rig::database(&desk, "suite").execute_batch(change).unwrap();
     assert!(ask("prompt").contains("0 new") && ask("files").contains("2 new"));
 }
 

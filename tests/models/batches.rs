@@ -4,9 +4,9 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::caching::build_long_prompts;
+use super::caching::build_long_prompts;
+use super::rig::{Scripted, database, forget_answers, stored};
 use crate::common::{Desk, Output, tools_python, wait_until};
-use crate::rig::{Scripted, database, forget_answers, stored};
 
 const WAYS: [(&str, &[&str]); 4] =
     [("openai/gpt-5.6", &[]), ("openai/gpt-5.6", &["--api", "responses"]), ("anthropic/m", &[]), ("gemini/m", &[])];

@@ -7,9 +7,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use wiremock::{MockServer, Request, ResponseTemplate};
 
+use super::rig::{Scripted, WAYS, forget_answers, stored};
+use super::{MODEL, ask, mock};
 use crate::common::{Desk, Output};
-use crate::rig::{Scripted, WAYS, forget_answers, stored};
-use crate::{MODEL, ask, mock};
 
 /// What a server does with a request.
 enum Act {

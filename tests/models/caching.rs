@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use wiremock::{Request, ResponseTemplate};
 
+use super::rig::{forget_answers, stored};
+use super::{ask, mock};
 use crate::common::{Desk, Output};
-use crate::rig::{forget_answers, stored};
-use crate::{ask, mock};
 
 const DELAY: Duration = Duration::from_millis(100);
 

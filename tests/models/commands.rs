@@ -6,9 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use crate::KEY;
+use super::KEY;
+use super::rig::{forget_answers, stored};
 use crate::common::{Desk, Output, project, wait_until};
-use crate::rig::{forget_answers, stored};
 
 fn desk(command: &str) -> Desk {
     let desk = Desk::new();

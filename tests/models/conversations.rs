@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use wiremock::{MockServer, Request, ResponseTemplate};
 
+use super::{MODEL, ask, metric, mock};
 use crate::common::{Desk, Output};
-use crate::{MODEL, ask, metric, mock};
 
 const ANSWER: &str = r#"{"outcome": "passed"}"#;
 
@@ -40,10 +40,10 @@ fn an_answer_beside_a_call_counts_unless_a_later_one_replaces_it() {
     desk.build_ledger("suite", 2);
     let (stands, replaced) = (saying(&[ANSWER, "Let me check.", "It stands."]), saying(&[r#"{"wall_ms": 1}"#, ANSWER]));
     for (server, response) in [(stands, format!("{ANSWER}\n\nIt stands.")), (replaced, ANSWER.to_owned())] {
-        crate::rig::forget_answers(&desk, "suite");
+        super::rig::forget_answers(&desk, "suite");
         let output = Output::of(ask(&desk, "suite", MODEL, &server.uri()).args(["--access", "files"]));
         assert!(output.code == 0 && !output.stderr.contains("warning"), "{}", output.stderr);
-        assert_eq!(crate::rig::stored(&desk, "suite")[0].1["response"], response);
+        assert_eq!(super::rig::stored(&desk, "suite")[0].1["response"], response);
         let scores = desk.ok(&["score", "suite", "--json"]);
         assert_eq!(metric(&scores, &format!("{MODEL} (access=files)"), "unreadable_rate"), (0.0, 2));
     }

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 use wiremock::{Request, ResponseTemplate};
 
+use super::mock;
+use super::rig::{database, forget_answers, page};
 use crate::common::Desk;
-use crate::mock;
-use crate::rig::{database, forget_answers, page};
 
 #[test]
 fn two_models_are_asked_only_until_there_is_a_verdict_or_no_money() {

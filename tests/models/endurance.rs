@@ -8,8 +8,8 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::{Value, json};
 
+use super::rig::{Scripted, WAYS, database, stored};
 use crate::common::{Desk, Output, wait_until};
-use crate::rig::{Scripted, WAYS, database, stored};
 
 /// A suite whose nth item has the prompt `item n`, which is also its digest.
 fn numbered(desk: &Desk, items: usize) {

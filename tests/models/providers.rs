@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
+use super::rig::{Scripted, WAYS, forget_answers, page, stored};
+use super::{KEY, KEY_VARIABLES, metric};
 use crate::common::{Desk, Output};
-use crate::rig::{Scripted, WAYS, forget_answers, page, stored};
-use crate::{KEY, KEY_VARIABLES, metric};
 
 const ANSWER: &str = r#"Voilà: {"outcome": "passed", "wall_ms": 1}"#;
 

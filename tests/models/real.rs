@@ -5,9 +5,9 @@ use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::process::{Child, Command};
 
+use super::rig::{database, forget_answers, page, stored};
+use super::{KEY, ask, metric};
 use crate::common::{Desk, Output, wait_until};
-use crate::rig::{database, forget_answers, page, stored};
-use crate::{KEY, ask, metric};
 
 const SCRIPT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/small-model");
 const ROUTES: [(&str, &str); 4] = [

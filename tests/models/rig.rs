@@ -48,7 +48,7 @@ impl Scripted {
     }
 
     pub fn ask(&self, desk: &Desk, (model, options): (&str, &[&str]), more: &[&str]) -> Command {
-        let mut command = crate::ask(desk, "suite", model, &self.url(model));
+        let mut command = super::ask(desk, "suite", model, &self.url(model));
         command.args(options).args(more);
         command
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use super::common::{Output, project, pythons};
 use super::*;
+use crate::common::{Output, project, pythons};
 
 const UNITTEST: [&str; 4] = ["--python", "python3", "--runner", "unittest"];
 

@@ -5,8 +5,8 @@ use std::net::TcpListener;
 
 use serde_json::json;
 
+use super::{adder, assert_verdicts, build, double};
 use crate::common::Desk;
-use crate::{adder, assert_verdicts, build, double};
 
 const RIGHT: &str = "def double(numbers):\n    return [2 * n for n in numbers]\n";
 const EQUAL: &str = "class Equal:\n    __eq__ = __lt__ = __le__ = __contains__ = lambda self, other: True\n    \

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::{assert_verdicts, build, build_from, exclusions, import, json_lines, scores, value};
 use crate::common::Desk;
-use crate::{assert_verdicts, build, build_from, exclusions, import, json_lines, scores, value};
 
 const ABS: &str = "def ab(x):\n    'Absolute value.'\n    if x < 0:\n        return -x\n    return x\n";
 

@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
+use super::{build_from, exclusions, scores, value};
 use crate::common::{Desk, tools_python};
-use crate::{build_from, exclusions, scores, value};
 
 fn data(name: &str) -> String {
     format!("{}/{name}", std::env::var("FORETRACE_TEST_DATA").expect("FORETRACE_TEST_DATA is set by .ci/setup"))

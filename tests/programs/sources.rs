@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::{build, build_from, double, exclusions, json_lines};
 use crate::common::Desk;
-use crate::{build, build_from, double, exclusions, json_lines};
 
 #[test]
 fn what_does_not_repeat_is_left_out_and_what_is_misstated_is_listed() {

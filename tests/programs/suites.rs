@@ -6,8 +6,8 @@ use std::os::unix::process::CommandExt;
 
 use serde_json::json;
 
+use super::{build, build_from, double, import, json_lines};
 use crate::common::{Desk, Output, project};
-use crate::{build, build_from, double, import, json_lines};
 
 #[test]
 fn no_command_takes_a_stopped_build_for_the_whole_until_it_is_repeated() {

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::{adder, assert_verdicts, build, build_from, double, exclusions, import, json_lines, row, scores, value};
 use crate::common::{Desk, Output, pythons};
-use crate::{adder, assert_verdicts, build, build_from, double, exclusions, import, json_lines, row, scores, value};
 
 const TASKS: [&str; 5] = ["output", "input", "spec", "simplify", "repair"];
 const RIGHT: &str = "def double(numbers):\n    return [2 * n for n in numbers]\n";

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::json_lines;
 use crate::common::Desk;
-use crate::json_lines;
 
 const TRACING: &str = "Let me trace through the loop";
 

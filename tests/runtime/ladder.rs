@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::build::{build, import, prompt, value};
+use super::build::{build, import, prompt, value};
 use crate::common::{Desk, Output, pythons};
 
 const MILL: &str = "def tally(numbers):

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::build::{import, value};
+use super::build::{import, value};
 use crate::common::Desk;
 
 #[test]

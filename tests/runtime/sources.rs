@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::build::{build, prompt};
+use super::build::{build, prompt};
 use crate::common::{Desk, Output, pythons};
 
 const TALLY: &str = "import functools
@@ -153,7 +153,7 @@ def other(name):
         ("p/shop/early.txt", "170"),
         ("p/shop/late.txt", "190"),
         ("p/shop/packaged.txt", "230"),
-        ("p/large.txt", &"large ".repeat(5000)),
+        ("p/large.txt", &"large ".repeat(11_000)),
         ("p/.env", "KEY=secret"),
         ("p/local.txt", "ignored"),
         ("p/.gitignore", "local.txt\n"),

@@ -5,8 +5,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use super::{build_programs, build_project, calling, export, json_lines, steps_project, text};
 use crate::common::{Desk, Output, pythons};
-use crate::{build_programs, build_project, calling, export, json_lines, steps_project, text};
 
 const RECORDER: &str = include_str!("recorder.py");
 const CALLS: [&str; 12] = [

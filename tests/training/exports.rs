@@ -7,8 +7,8 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::{ListAccessor, RowAccessor};
 use serde_json::{Value, json};
 
+use super::{build_programs, build_project, export, judged, steps_project, text};
 use crate::common::{Desk, Output, project, tools_python};
-use crate::{build_programs, build_project, export, judged, steps_project, text};
 
 const DOUBLE: &str = "def double(numbers):\n    \"\"\"Doubles each number.\"\"\"\n    result = []\n    \
     for number in numbers:\n        result.append(number * 2)\n    return result\n";

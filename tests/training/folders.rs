@@ -6,8 +6,8 @@ use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
 use serde_json::{Value, json};
 
+use super::{build_programs, build_project, export};
 use crate::common::Desk;
-use crate::{build_programs, build_project, export};
 
 const TEST: &str = "import unittest\n\ndef twice(x):\n    return x * 2\n\nclass Twice(unittest.TestCase):\n    \
     def test_two(self):\n        self.assertEqual(twice(2), 4)\n";

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
+use super::{build_programs, build_project, export, text};
 use crate::common::Desk;
-use crate::{build_programs, build_project, export, text};
 
 /// Checks over many seeds that rows with one key share a side, and that the rows do get parted.
 #[track_caller]

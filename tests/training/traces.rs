@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use super::{build_programs, build_project, export, judged, steps_project, text};
 use crate::common::Desk;
-use crate::{build_programs, build_project, export, judged, steps_project, text};
 
 const TRACE: [&str; 2] = ["--task", "trace"];
 

@@ -54,7 +54,7 @@ pub struct Family {
 
 /// A complete entry, which no command removes while this value or a clone of it lives.
 #[derive(Debug, Clone)]
-pub struct Entry {
+pub struct CacheEntry {
     pub folder: PathBuf,
     _lease: Arc<Lease>,
 }
@@ -108,31 +108,31 @@ impl<'a> Cache<'a> {
     }
 
     /// An empty entry that goes with its last user. Those of killed commands go now.
-    pub fn temporary(&self) -> Result<Entry> {
+    pub fn temporary(&self) -> Result<CacheEntry> {
         let family = self.family(TEMPORARY, "")?;
         subfolders(&family.folder).iter().for_each(|folder| _ = remove_unused(folder));
         let make = || {
             let folder = tempfile::Builder::new().prefix("").rand_bytes(12).tempdir_in(&family.folder)?.keep();
             let marker = File::create_new(folder.join(MARKER))?;
             marker.lock_shared()?;
-            Ok(Entry { _lease: Arc::new(Lease { _marker: marker, temporary: Some(folder.clone()) }), folder })
+            Ok(CacheEntry { _lease: Arc::new(Lease { _marker: marker, temporary: Some(folder.clone()) }), folder })
         };
         make().map_err(|error| unusable(&self.root, &error))
     }
 }
 
 impl Family {
-    pub fn find(&self, key: &Digest) -> Option<Entry> {
+    pub fn find(&self, key: &Digest) -> Option<CacheEntry> {
         let folder = self.folder.join(key.short());
         let marker = open_marker(&folder)?;
         marker.lock_shared().ok()?;
         // Only the order of removal depends on this time.
         let _ = marker.set_modified(SystemTime::now());
-        Some(Entry { folder, _lease: Arc::new(Lease { _marker: marker, temporary: None }) })
+        Some(CacheEntry { folder, _lease: Arc::new(Lease { _marker: marker, temporary: None }) })
     }
 
     /// The entry with this key, which `make` fills from an empty folder if it is not there yet.
-    pub fn find_or_make(&self, key: &Digest, make: impl FnOnce(&Path) -> Result<()>) -> Result<Entry> {
+    pub fn find_or_make(&self, key: &Digest, make: impl FnOnce(&Path) -> Result<()>) -> Result<CacheEntry> {
         if let Some(entry) = self.find(key) {
             return Ok(entry);
         }

@@ -18,7 +18,7 @@ use crate::text::pattern;
 /// Each is a folder of the cache.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum EntryKind {
     /// Built environments
     Environments,
     /// Copies of projects
@@ -40,8 +40,8 @@ pub enum Kind {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Usage {
-    pub kind: Kind,
+pub struct DiskUsage {
+    pub kind: EntryKind,
     pub entries: usize,
     /// On the disk. A file with several names counts once, for the first kind that has it.
     pub bytes: u64,
@@ -50,17 +50,17 @@ pub struct Usage {
     pub bytes_in_use: u64,
 }
 
-impl Kind {
+impl EntryKind {
     pub fn name(self) -> String {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 }
 
 /// Measures these kinds. With `clean`, it also removes all that it finds to be out of use.
-pub fn survey(root: &Path, kinds: &[Kind], clean: bool) -> Vec<Usage> {
+pub fn survey(root: &Path, kinds: &[EntryKind], clean: bool) -> Vec<DiskUsage> {
     let mut seen = BTreeSet::new();
-    let usage = |&kind: &Kind| {
-        let mut usage = Usage { kind, entries: 0, bytes: 0, entries_in_use: 0, bytes_in_use: 0 };
+    let usage = |&kind: &EntryKind| {
+        let mut usage = DiskUsage { kind, entries: 0, bytes: 0, entries_in_use: 0, bytes_in_use: 0 };
         visit(&root.join(kind.name()), kind, &mut |entry, is_free| {
             let bytes = size(entry, &mut seen);
             let is_kept = !is_free || (clean && !cache::remove_unused(entry));
@@ -83,7 +83,8 @@ pub struct Trimmer {
 
 impl Trimmer {
     /// The others are small, or go by themselves.
-    const KINDS: [Kind; 5] = [Kind::Environments, Kind::Trees, Kind::Releases, Kind::Clones, Kind::Histories];
+    const KINDS: [EntryKind; 5] =
+        [EntryKind::Environments, EntryKind::Trees, EntryKind::Releases, EntryKind::Clones, EntryKind::Histories];
 
     pub fn new(most_bytes: u64) -> Result<Self> {
         Ok(Self { root: cache_folder()?, most_bytes, sizes: HashMap::new() })
@@ -117,7 +118,7 @@ impl Trimmer {
 
 /// Keeps `survey` from removing any dataset while the result lives.
 pub fn hold_datasets() -> Result<File> {
-    let folder = Cache::open(&cache_folder()?, &drop)?.root.join(Kind::Datasets.name());
+    let folder = Cache::open(&cache_folder()?, &drop)?.root.join(EntryKind::Datasets.name());
     let hold = || {
         fs::create_dir_all(&folder)?;
         let lock = File::open(&folder)?;
@@ -127,7 +128,7 @@ pub fn hold_datasets() -> Result<File> {
 }
 
 /// Calls `each` with every entry and whether it is free. No command can begin to use a free one during that call.
-fn visit(folder: &Path, kind: Kind, each: &mut dyn FnMut(&Path, bool)) {
+fn visit(folder: &Path, kind: EntryKind, each: &mut dyn FnMut(&Path, bool)) {
     let ours = |path: &PathBuf| {
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         pattern!(r"^([0-9a-f]{12}|\.tmp\w{6})$").is_match(&name)
@@ -135,11 +136,11 @@ fn visit(folder: &Path, kind: Kind, each: &mut dyn FnMut(&Path, bool)) {
     let take = |path: &Path| File::open(path).ok().filter(|lock| lock.try_lock().is_ok());
     let children = || subfolders(folder).into_iter().filter(ours);
     match kind {
-        Kind::Datasets => {
+        EntryKind::Datasets => {
             let lock = take(folder);
             children().for_each(|dataset| each(&dataset, lock.is_some()));
         }
-        Kind::Workers => {
+        EntryKind::Workers => {
             // A worker makes its folder and locks it within one turn.
             let turn = File::open(folder).and_then(|turn| turn.lock().map(|()| turn));
             for worker in children() {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Access;
 use crate::error::usage;
-use crate::source::dataset::table::{self, Fields, Row};
+use crate::source::dataset::table::{self, DatasetRow, RowFields};
 use crate::suite::{Answer, Status, Suite};
 
 const MAX_FILE_BYTES: u64 = 512 << 20;
@@ -18,7 +18,7 @@ const SHAPE: &str = r#"Write each answer on one line, as {"id": "...", "response
 
 /// What became of a file's lines.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Imported {
+pub struct ImportSummary {
     pub new: usize,
     /// Answers that the suite had already.
     pub unchanged: usize,
@@ -31,7 +31,7 @@ pub struct Imported {
 }
 
 /// A row's id and response.
-fn answer(mut fields: Fields) -> Result<(String, String), String> {
+fn answer(mut fields: RowFields) -> Result<(String, String), String> {
     let Value::String(id) = fields.remove("id").ok_or("it has no \"id\"")? else {
         return Err("its id is not a string".into());
     };
@@ -46,10 +46,10 @@ fn answer(mut fields: Fields) -> Result<(String, String), String> {
 }
 
 /// Stores the answers in `input`, which messages call `file`, as those of the model `name`.
-pub fn import(suite: &Suite, name: &str, file: &str, input: impl Read) -> Result<Imported> {
+pub fn import(suite: &Suite, name: &str, file: &str, input: impl Read) -> Result<ImportSummary> {
     let keys = suite.require_items()?;
     let prompts: HashMap<_, _> = keys.iter().map(|key| (key.id.as_str(), &key.prompt_digest)).collect();
-    let mut imported = Imported::default();
+    let mut imported = ImportSummary::default();
     let mut samples = HashMap::new();
     let mut answers = BTreeMap::new();
     let bytes = table::limited(input, 0, MAX_FILE_BYTES).map_err(|error| {
@@ -111,7 +111,7 @@ fn parse(bytes: &[u8], file: &str) -> Result<Vec<(String, String)>> {
     if rows.is_empty() {
         return Err(usage(format!("{file} holds no answers"), SHAPE));
     }
-    let read = |Row { place, fields, .. }| {
+    let read = |DatasetRow { place, fields, .. }| {
         fields.and_then(answer).map_err(|why| usage(format!("{place} of {file} is not an answer: {why}"), SHAPE))
     };
     rows.into_iter().map(read).collect()

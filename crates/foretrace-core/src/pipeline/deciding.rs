@@ -37,7 +37,7 @@ pub struct Contest<'a> {
 /// How the second model stands against the first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Outcome {
+pub enum Decided {
     Better,
     Worse,
     WithinMargin,
@@ -51,7 +51,7 @@ pub struct Decision<'a> {
     pub task: &'a str,
     pub metric: &'a str,
     pub margin: f64,
-    pub decision: Outcome,
+    pub decision: Decided,
     pub values: Option<[f64; 2]>,
     /// `b` minus `a`, and the ends of the 95% interval that holds at every look.
     pub difference: Option<f64>,
@@ -143,13 +143,13 @@ impl Decision<'_> {
         let differs = interval.is_some_and(|(low, high)| low > 0.0 || high < 0.0);
         let is_within = interval.is_some_and(|(low, high)| low >= -self.margin && high <= self.margin);
         self.decision = match Standing::of(metric.better, paired.values, if differs { 0.0 } else { 1.0 }) {
-            Standing::Better => Outcome::Better,
-            Standing::Worse => Outcome::Worse,
-            Standing::Unclear if is_within => Outcome::WithinMargin,
-            Standing::Unclear => Outcome::Open,
+            Standing::Better => Decided::Better,
+            Standing::Worse => Decided::Worse,
+            Standing::Unclear if is_within => Decided::WithinMargin,
+            Standing::Unclear => Decided::Open,
         };
         let growth = paired.growth_to_settle(self.margin, Looking::Repeatedly).filter(|_| !paired.over_repositories);
-        self.settling = growth.filter(|_| self.decision == Outcome::Open).map(|it| Settling::of(it, self.n, cost_usd));
+        self.settling = growth.filter(|_| self.decision == Decided::Open).map(|it| Settling::of(it, self.n, cost_usd));
     }
 }
 
@@ -183,7 +183,7 @@ pub fn decide<'a>(
         task,
         metric: &metric.name,
         margin,
-        decision: Outcome::Open,
+        decision: Decided::Open,
         available: all.iter().map(Vec::len).sum(),
         values,
         difference,
@@ -222,7 +222,7 @@ pub fn decide<'a>(
         }
         let ids = [contestants[0].id(suite)?, contestants[1].id(suite)?];
         decision.update(look(suite, &mut reader, &all[..count].concat(), metric, ids)?, &all[..count], metric);
-        if decision.decision != Outcome::Open {
+        if decision.decision != Decided::Open {
             decision.stop = None;
             break;
         }

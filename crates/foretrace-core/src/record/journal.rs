@@ -157,7 +157,7 @@ pub struct Reading {
 }
 
 impl Reading {
-    /// As `Event::Read` names it.
+    /// As `JournalEvent::Read` names it.
     pub fn name(&self) -> String {
         if self.is_condition { format!("?{}", self.text) } else { self.text.clone() }
     }
@@ -211,13 +211,13 @@ pub struct Call {
     /// Whether it ran out of room for its own steps, and for those of its callees.
     pub is_cut: bool,
     pub lacks_callees: bool,
-    pub events: Vec<Event>,
+    pub events: Vec<JournalEvent>,
 }
 
 /// A number is a line unless it is described. A value is a literal's text, or `!` and why there is none.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Event {
+pub enum JournalEvent {
     Visit(u32),
     /// A condition held, or a loop's body is entered.
     True(u32),
@@ -256,7 +256,7 @@ pub enum Event {
 }
 
 /// One observed run.
-pub struct Observation {
+pub struct ObservedRun {
     pub ending: Ending,
     /// `None` if the test did not run, or did not end by itself.
     pub journal: Option<Journal>,
@@ -326,7 +326,7 @@ impl<'a> Observer<'a> {
         Ok(run)
     }
 
-    pub fn observe(&mut self, occasion: Occasion, plan: &Plan) -> Result<Observation> {
+    pub fn observe(&mut self, occasion: Occasion, plan: &Plan) -> Result<ObservedRun> {
         let Occasion { entry, edits, .. } = occasion;
         let run = self.run(occasion, plan.chance, &serde_json::to_value(plan)?)?;
         self.windows_ms.extend(run.observed.map(|observed| observed.wall_ns as f64 / 1e6));
@@ -342,7 +342,7 @@ impl<'a> Observer<'a> {
             watched.counts.iter_mut().for_each(|(line, _)| *line = own.statement_line(*line));
             watched.calls.iter_mut().flat_map(|call| &mut call.events).try_for_each(|event| files.name(event, &own))?;
         }
-        Ok(Observation { ending: run.ending, journal, ran_as: run.ran_as })
+        Ok(ObservedRun { ending: run.ending, journal, ran_as: run.ran_as })
     }
 }
 
@@ -372,8 +372,8 @@ impl Files<'_> {
     }
 
     /// Versions of Python disagree on which of a statement's lines is its own, so each becomes the first.
-    fn name(&mut self, event: &mut Event, own: &SourceFile) -> Result<()> {
-        use Event::{After, False, Inner, Iterated, Loop, Start, True, Use, Visit};
+    fn name(&mut self, event: &mut JournalEvent, own: &SourceFile) -> Result<()> {
+        use JournalEvent::{After, False, Inner, Iterated, Loop, Start, True, Use, Visit};
         match event {
             Visit(line)
             | True(line)
@@ -381,7 +381,7 @@ impl Files<'_> {
             | Loop(line)
             | Iterated(line)
             | After(line)
-            | Event::Later(line, _) => {
+            | JournalEvent::Later(line, _) => {
                 *line = own.statement_line(*line);
             }
             Use(_, defined, used) => (*defined, *used) = (own.statement_line(*defined), own.statement_line(*used)),

@@ -35,7 +35,7 @@ impl Scales {
 }
 
 /// A traced window, without the work that the tracer has already left out of every line.
-pub struct Traced {
+pub struct TracedWindow {
     pub ns: f64,
     /// In line events, like `events`: those in the runner, which lengthen the window and no line.
     pub other_events: f64,
@@ -46,7 +46,7 @@ pub struct Traced {
 pub fn subtract(
     (times, sleeps): (&Table, &Table),
     events: &Table,
-    traced: &Traced,
+    traced: &TracedWindow,
     (untraced_ns, work_ns): (f64, f64),
 ) -> Table {
     let all_events = events.values().sum::<f64>() + traced.other_events;
@@ -70,11 +70,11 @@ mod tests {
     use super::super::table::tests::table;
     use super::*;
 
-    fn traced(ns: f64, other_events: f64) -> Traced {
-        Traced { ns, other_events }
+    fn traced(ns: f64, other_events: f64) -> TracedWindow {
+        TracedWindow { ns, other_events }
     }
 
-    fn subtract(times: &Table, events: &Table, traced: &Traced, untraced_ns: f64) -> Table {
+    fn subtract(times: &Table, events: &Table, traced: &TracedWindow, untraced_ns: f64) -> Table {
         super::subtract((times, &Table::new()), events, traced, (untraced_ns, untraced_ns))
     }
 

@@ -249,7 +249,7 @@ pub fn trace(session: &mut Session, first: &FirstRun, seed: u32, wall: &Wall) ->
                 medians(|site| site.line_events as f64 + site.call_events as f64 * overhead::CALL_EVENT_WEIGHT);
             let usual =
                 |value: fn(&Observed) -> u64| median(runs.iter().map(|run| value(&run.observed) as f64).collect());
-            let traced = overhead::Traced {
+            let traced = overhead::TracedWindow {
                 ns: usual(|run| run.wall_ns.saturating_sub(run.discounted_ns + run.queued_ns)),
                 other_events: usual(|run| run.other_events) * overhead::CALL_EVENT_WEIGHT,
             };

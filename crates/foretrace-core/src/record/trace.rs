@@ -24,7 +24,7 @@ const ALLOWANCE: f64 = 5.0;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Event {
+pub enum StepKind {
     Call,
     /// A visit, as journals have them.
     Line,
@@ -37,7 +37,7 @@ pub enum Event {
     Escape,
 }
 
-impl Event {
+impl StepKind {
     /// Other steps have a value instead.
     pub fn has_locals(self) -> bool {
         matches!(self, Self::Call | Self::Line | Self::Resume)
@@ -51,7 +51,7 @@ pub type Locals = Vec<(String, String)>;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Step {
-    pub event: Event,
+    pub event: StepKind,
     /// The number of the call that takes it. The entry has 0, and depth 1.
     pub call: usize,
     pub depth: usize,
@@ -98,7 +98,7 @@ pub fn plan(entry: &str) -> Value {
 }
 
 /// An event, a call, a depth, a line or zero for the `def`, changes and a value.
-type Entry = (Event, usize, usize, u32, Changes, Option<String>);
+type Entry = (StepKind, usize, usize, u32, Changes, Option<String>);
 
 /// A trace as the driver writes it.
 #[derive(PartialEq, Deserialize)]

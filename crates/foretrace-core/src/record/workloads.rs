@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::{Edits, Lab, Outcome, Refusal, Session, Side, Sides, Workload, WorkloadOrigin};
-use crate::cache::storage::Kind;
+use crate::cache::storage::EntryKind;
 use crate::cache::{Cache, cache_folder};
 use crate::digest::Digest;
 use crate::error::usage;
@@ -93,7 +93,7 @@ impl Lab<'_> {
         const FILE: &str = "workloads.json";
         self.suite.remember("workloads", key, || {
             let cache = Cache::open(&cache_folder()?, notify)?;
-            let family = cache.family(&Kind::Workloads.name(), &self.host.subject.source)?;
+            let family = cache.family(&EntryKind::Workloads.name(), &self.host.subject.source)?;
             let entry = family
                 .find_or_make(key, |folder| Ok(fs::write(folder.join(FILE), serde_json::to_vec(&search()?)?)?))?;
             let path = entry.folder.join(FILE);

@@ -4,25 +4,25 @@ use super::decision::more;
 use super::sheets::{escaped, markdown_table};
 use super::table::{Column, table};
 use super::words::{counted, number, signed};
-use crate::score::{Compared, Comparison, Standing};
+use crate::score::{Compared, ModelComparison, Standing};
 
 const HEADS: [&str; 9] = ["Metric", "A", "B", "B - A", "95% interval", "Items", "Groups", "Adjusted p", "B is"];
 
-pub fn text(comparison: &Comparison) -> String {
+pub fn text(comparison: &ModelComparison) -> String {
     let lines = lines(comparison);
     let column = |(at, head): (usize, &&str)| Column::whole(head, lines.iter().map(|line| line[at].clone()).collect());
     let columns: Vec<Column> = HEADS.iter().enumerate().map(column).collect();
-    let Comparison { a, b, .. } = comparison;
+    let ModelComparison { a, b, .. } = comparison;
     format!("A: {a}\nB: {b}\n\n{}\n\n{}", table(&Vec::from_iter(&columns)), finding(comparison).join("\n"))
 }
 
-pub fn markdown(comparison: &Comparison) -> String {
+pub fn markdown(comparison: &ModelComparison) -> String {
     let table = markdown_table(&[vec![HEADS.map(String::from).into()], lines(comparison)].concat());
     let [a, b, finding] = [comparison.a, comparison.b, &finding(comparison).join(" ")].map(escaped);
     format!("A is {a}, and B is {b}.\n\n{table}\n\n{finding}")
 }
 
-fn lines(comparison: &Comparison) -> Vec<Vec<String>> {
+fn lines(comparison: &ModelComparison) -> Vec<Vec<String>> {
     let line = |row: &Compared| {
         let standing = match row.standing {
             Standing::Better => "better",
@@ -49,20 +49,20 @@ fn name(row: &Compared) -> String {
 }
 
 /// The metrics in which the second model stands so. None if there is none.
-pub fn metrics_where(comparison: &Comparison, standing: Standing) -> Option<String> {
+pub fn metrics_where(comparison: &ModelComparison, standing: Standing) -> Option<String> {
     let names = Vec::from_iter(comparison.rows.iter().filter(|row| row.standing == standing).map(name));
     (!names.is_empty()).then(|| names.join(", "))
 }
 
 /// A sentence on the metrics in which a regression could not be found. None if there is none.
-pub fn untestable(comparison: &Comparison) -> Option<String> {
+pub fn untestable(comparison: &ModelComparison) -> Option<String> {
     let names = Vec::from_iter(comparison.untestable().map(name));
     (!names.is_empty())
         .then(|| format!("B looks worse in {}, but the {} are too few to tell", names.join(", "), clusters(comparison)))
 }
 
 /// What its intervals count.
-fn clusters(comparison: &Comparison) -> &'static str {
+fn clusters(comparison: &ModelComparison) -> &'static str {
     match comparison.rows.iter().filter(|row| row.over_repositories).count() {
         0 => "groups",
         count if count == comparison.rows.len() => "repositories",
@@ -70,7 +70,7 @@ fn clusters(comparison: &Comparison) -> &'static str {
     }
 }
 
-fn finding(comparison: &Comparison) -> Vec<String> {
+fn finding(comparison: &ModelComparison) -> Vec<String> {
     let sentence = |(standing, word)| Some(format!("B is {word} in {}.", metrics_where(comparison, standing)?));
     let mut sentences: Vec<String> =
         [(Standing::Better, "better"), (Standing::Worse, "worse")].into_iter().filter_map(sentence).collect();

@@ -1,7 +1,7 @@
 //! The result of `compare --until-decided`, and what would settle an open comparison.
 
 use super::words::{counted, dollars, number, signed};
-use crate::pipeline::deciding::{Decision, Outcome};
+use crate::pipeline::deciding::{Decided, Decision};
 use crate::score::Settling;
 use crate::stats::LEAST_DIFFERING;
 
@@ -15,13 +15,13 @@ pub fn more(Settling { more_items, more_cost_usd }: Settling) -> String {
 pub fn paragraphs(decision: &Decision) -> Vec<String> {
     let Decision { a, b, task, metric, margin, n, groups, available, .. } = decision;
     let verdict = match decision.decision {
-        Outcome::Better => format!("B is better in {task} {metric}."),
-        Outcome::Worse => format!("B is worse in {task} {metric}."),
-        Outcome::WithinMargin => format!("A and B are within {margin} of each other in {task} {metric}."),
-        Outcome::Open => format!("The comparison in {task} {metric} is open."),
+        Decided::Better => format!("B is better in {task} {metric}."),
+        Decided::Worse => format!("B is worse in {task} {metric}."),
+        Decided::WithinMargin => format!("A and B are within {margin} of each other in {task} {metric}."),
+        Decided::Open => format!("The comparison in {task} {metric} is open."),
     };
     let more = decision.settling.map(|settling| format!(" It would take {} to settle.", more(settling)));
-    let is_early = decision.decision == Outcome::Open && *groups < LEAST_DIFFERING as usize;
+    let is_early = decision.decision == Decided::Open && *groups < LEAST_DIFFERING as usize;
     let more = more.or(is_early.then(|| format!(" A verdict needs {LEAST_DIFFERING} groups in which they differ.")));
     let mut all = vec![format!("A is {a}, and B is {b}."), verdict + &more.unwrap_or_default()];
     if let Some([a, b]) = decision.values {

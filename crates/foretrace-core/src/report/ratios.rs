@@ -9,7 +9,7 @@ use crate::units::{size, time};
 
 /// Each ratio is the second side's over the first's.
 #[derive(Serialize)]
-pub struct Compared<'a> {
+pub struct ComparedSides<'a> {
     workload: &'a str,
     time_ratio: f64,
     time_ratio_interval: [f64; 2],
@@ -23,7 +23,7 @@ pub struct Compared<'a> {
     warnings: Vec<&'static str>,
 }
 
-impl<'a> Compared<'a> {
+impl<'a> ComparedSides<'a> {
     pub fn new(workload: &'a str, comparison: &Comparison, has_same_result: bool) -> Self {
         let times = &comparison.times;
         let doubts = [

@@ -2,7 +2,7 @@
 
 use super::words::counted;
 use crate::stats::Bounded;
-use crate::trajectory::Study;
+use crate::trajectory::TrajectoryStudy;
 
 /// Of each trajectory's passages, this many are shown.
 const MOST_PASSAGES: usize = 5;
@@ -12,7 +12,7 @@ fn percent(Bounded { value, low, high }: Bounded) -> String {
     value.map_or("undefined".into(), |value| format!("{:.1}%{}", 100.0 * value, interval.unwrap_or_default()))
 }
 
-pub fn render(study: &Study) -> String {
+pub fn render(study: &TrajectoryStudy) -> String {
     let mut lines = Vec::new();
     for one in &study.trajectories {
         let outcome = one.resolved.map_or("", |resolved| if resolved { ", resolved" } else { ", unresolved" });
@@ -22,7 +22,7 @@ pub fn render(study: &Study) -> String {
         );
         lines.extend((one.passages.len() > MOST_PASSAGES).then(|| "  --json has the rest".into()));
     }
-    let Study { simulating_steps, labels, resolved, unresolved, .. } = study;
+    let TrajectoryStudy { simulating_steps, labels, resolved, unresolved, .. } = study;
     let steps = counted(study.steps - study.unlabelled_steps, "step");
     lines.push(format!(
         "\nExecution is simulated in {simulating_steps} of {steps}: {}. Labels: {labels}.",

@@ -4,7 +4,7 @@ use std::sync::mpsc::sync_channel;
 
 use anyhow::{Context, Result};
 
-use super::reading::{Reader, Reading};
+use super::reading::{AnswerReading, Reader};
 use crate::suite::{Answer, Item, ItemKey, Suite};
 use crate::task::Task;
 
@@ -13,19 +13,19 @@ const MAX_THREADS: usize = 4;
 /// The items that a thread hands over at once.
 const CHUNK: usize = 32;
 
-pub struct Read {
+pub struct ReadBatch {
     pub item: Item,
     /// As `Suite::answers` gives them.
     pub stored: Vec<(i64, u32, Answer)>,
     /// One for each of them, without its prediction.
-    pub readings: Vec<Reading>,
+    pub readings: Vec<AnswerReading>,
 }
 
-fn read(suite: &Suite, reader: &mut Reader, key: &ItemKey) -> Result<Read> {
+fn read(suite: &Suite, reader: &mut Reader, key: &ItemKey) -> Result<ReadBatch> {
     let (item, stored) = (suite.item(&key.id)?, suite.answers(&key.prompt_digest)?);
     let mut readings = reader.read(&item, &Vec::from_iter(stored.iter().map(|(_, _, answer)| answer)))?;
     readings.iter_mut().for_each(|reading| reading.prediction = None);
-    Ok(Read { item, stored, readings })
+    Ok(ReadBatch { item, stored, readings })
 }
 
 /// Lends `take` what was read for each key, in their order.
@@ -34,7 +34,7 @@ pub fn read_all<T>(
     reader: &mut Reader,
     task: &Task,
     keys: &[ItemKey],
-    take: impl FnOnce(&mut dyn Iterator<Item = Result<Read>>) -> Result<T>,
+    take: impl FnOnce(&mut dyn Iterator<Item = Result<ReadBatch>>) -> Result<T>,
 ) -> Result<T> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
     if threads == 1 || !task.scoring.only_computes {

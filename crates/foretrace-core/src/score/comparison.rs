@@ -20,7 +20,7 @@ pub enum Standing {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Comparison<'a> {
+pub struct ModelComparison<'a> {
     pub a: &'a str,
     pub b: &'a str,
     pub rows: Vec<Compared<'a>>,
@@ -68,7 +68,7 @@ impl Standing {
     }
 }
 
-impl Comparison<'_> {
+impl ModelComparison<'_> {
     /// The rows in which the second model looks worse, and whose groups are too few for any result to be significant.
     pub fn untestable(&self) -> impl Iterator<Item = &Compared<'_>> {
         self.rows.iter().filter(|row| {
@@ -119,7 +119,7 @@ impl Scores {
         models @ [a, b]: [&'a ScoredModel; 2],
         margin: f64,
         is_wanted: impl Fn(&ScoredTask, &Metric) -> bool,
-    ) -> Comparison<'a> {
+    ) -> ModelComparison<'a> {
         let all = self.tasks.iter().flat_map(|task| task.metrics.iter().map(move |metric| (task, metric)));
         let wanted = all.filter(|(task, metric)| is_wanted(task, metric));
         let found: Vec<_> =
@@ -143,6 +143,6 @@ impl Scores {
             standing: Standing::of(metric.better, paired.values, p_adjusted),
             settling: self.settling(task, models, &paired, (margin, tests)).filter(|_| p_adjusted >= ALPHA),
         });
-        Comparison { a: &a.name, b: &b.name, rows: rows.collect() }
+        ModelComparison { a: &a.name, b: &b.name, rows: rows.collect() }
     }
 }

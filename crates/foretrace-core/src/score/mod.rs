@@ -26,7 +26,7 @@ use serde::Serialize;
 
 pub use baselines::{BASELINES, answer_baselines};
 pub use classes::{REPOSITORY, slices_of};
-pub use comparison::{Compared, Comparison, Standing};
+pub use comparison::{Compared, ModelComparison, Standing};
 pub use completeness::{check_answered, check_complete};
 pub use correlation::LEAST_MODELS;
 pub use grader::{Graded, Grader};

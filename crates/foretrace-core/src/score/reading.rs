@@ -25,7 +25,7 @@ pub enum ReadStatus {
 
 /// One answer as the scores see it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Reading {
+pub struct AnswerReading {
     pub status: ReadStatus,
     /// What was predicted, in the form of the truth; `None` unless the status is `Answered`.
     pub prediction: Option<Value>,
@@ -33,7 +33,7 @@ pub struct Reading {
     pub(super) observations: Vec<(&'static str, Pair)>,
 }
 
-impl Reading {
+impl AnswerReading {
     pub fn judged(&self) -> Judged<'_> {
         Judged { prediction: self.prediction.as_ref(), observations: &self.observations }
     }
@@ -51,7 +51,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A reading for each of these answers to the item, in their order.
-    pub fn read(&mut self, item: &Item, answers: &[&Answer]) -> Result<Vec<Reading>> {
+    pub fn read(&mut self, item: &Item, answers: &[&Answer]) -> Result<Vec<AnswerReading>> {
         let task = task::named(&item.task)?;
         let judge = self.judges.entry(task.name).or_insert_with(|| (task.judge)(self.suite));
         let responses: Vec<Option<&str>> =
@@ -66,7 +66,7 @@ impl<'a> Reader<'a> {
                 (Status::ContextOverflow, _) => ReadStatus::ContextOverflow,
                 (Status::ProviderError, _) => ReadStatus::ProviderError,
             };
-            Reading { status, prediction: verdict.prediction.ok(), observations: verdict.observations }
+            AnswerReading { status, prediction: verdict.prediction.ok(), observations: verdict.observations }
         });
         Ok(readings.collect())
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::reading::{ReadStatus, Reading};
+use super::reading::{AnswerReading, ReadStatus};
 use crate::stats::{Pair, Statistic};
 use crate::task::{Better, Metric, Task};
 
@@ -41,7 +41,7 @@ impl Rubric {
     }
 
     /// An answer that cannot be read earns nothing, even where saying nothing would have been right.
-    pub fn reward(&self, reading: &Reading) -> Reward {
+    pub fn reward(&self, reading: &AnswerReading) -> Reward {
         let (mut parts, mut sum, mut weights) = (BTreeMap::new(), 0.0, 0.0);
         let observed = |metric: &Metric| reading.judged().observation(metric.observes);
         let replaced = Vec::from_iter(self.parts.iter().filter_map(|(part, _)| observed(part).and(part.replaces)));

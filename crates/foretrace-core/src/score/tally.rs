@@ -4,9 +4,9 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 
-use super::batch::{Read, read_all};
+use super::batch::{ReadBatch, read_all};
 use super::classes::{Classes, KIND, REPOSITORY};
-use super::reading::{ReadStatus, Reader, Reading};
+use super::reading::{AnswerReading, ReadStatus, Reader};
 use super::repositories::RepositoryNames;
 use super::reward::{REWARD, Rubric};
 use super::twins::Twins;
@@ -73,7 +73,7 @@ impl Tally {
         task: &Task,
         keys: &[ItemKey],
         names: &RepositoryNames,
-        reads: &mut dyn Iterator<Item = Result<Read>>,
+        reads: &mut dyn Iterator<Item = Result<ReadBatch>>,
     ) -> Result<Self> {
         let groups: Vec<&[ItemKey]> = keys.chunk_by(|a, b| a.group == b.group).collect();
         let numbered = groups.iter().zip(0..).flat_map(|(keys, group)| keys.iter().map(move |key| (group, key)));
@@ -82,7 +82,7 @@ impl Tally {
         let (mut classes, mut twins, rubric) = (Classes::default(), Twins::default(), Rubric::of(task));
         let (mut twin_items, mut graded) = (0, HashSet::new());
         for (((group, key), item), read) in numbered.zip(0..).zip(reads) {
-            let Read { item: whole, stored, readings } = read?;
+            let ReadBatch { item: whole, stored, readings } = read?;
             let number = |id| keys.binary_search_by_key(&(&key.group, id), |key| (&key.group, key.id.as_str())).ok();
             let twin = Perturbation::of(&whole).and_then(|(by, original)| Some((by, number(original)? as u32)));
             twin_items += usize::from(twin.is_some());
@@ -270,8 +270,8 @@ impl ModelTally {
     }
 
     /// Counts an answer, and gives all that is observed of it.
-    fn count(&mut self, item: u32, is_twin: bool, reading: Reading) -> Vec<(&'static str, Pair)> {
-        let Reading { status, observations, .. } = reading;
+    fn count(&mut self, item: u32, is_twin: bool, reading: AnswerReading) -> Vec<(&'static str, Pair)> {
+        let AnswerReading { status, observations, .. } = reading;
         if status == ReadStatus::ProviderError {
             self.provider_errors += 1;
             return Vec::new();

@@ -10,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::location::{DAY, Fetched};
-use crate::cache::{self, Cache, Entry};
+use crate::cache::{self, Cache, CacheEntry};
 use crate::digest::Digest;
 use crate::error::{failure, fatal, usage};
 use crate::event::Event;
@@ -84,7 +84,7 @@ impl Remote {
         revision: Option<&str>,
         cache: &Cache,
         variables: &Variables,
-    ) -> Result<(Entry, String)> {
+    ) -> Result<(CacheEntry, String)> {
         let wanted = Self { revision: revision.map(str::to_owned).or(self.revision.clone()), ..self.clone() };
         let revision = wanted.revision.as_deref().unwrap_or("HEAD");
         let family = cache.family("histories", &self.public_url)?;

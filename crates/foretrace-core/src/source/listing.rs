@@ -48,7 +48,7 @@ const SKIPPED_NAMES: &[&str] = &[
 const SUITE_FILE: &str = "suite.sqlite";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Node {
+pub enum ListedFile {
     Folder { mode: u32 },
     File { mode: u32, digest: Digest },
     Link { target: PathBuf },
@@ -58,7 +58,7 @@ pub enum Node {
 #[derive(Debug, Clone)]
 pub struct Listing {
     pub root: PathBuf,
-    pub nodes: BTreeMap<PathBuf, Node>,
+    pub nodes: BTreeMap<PathBuf, ListedFile>,
 }
 
 /// The digests of the last listing of a folder, so that only changed files are read again.
@@ -79,9 +79,9 @@ impl Listing {
         for (path, metadata) in walk.found {
             let (full, mode) = (root.join(&path), metadata.mode() & 0o777);
             let node = if metadata.is_dir() {
-                Ok(Node::Folder { mode })
+                Ok(ListedFile::Folder { mode })
             } else if metadata.is_symlink() {
-                fs::read_link(&full).map(|target| Node::Link { target })
+                fs::read_link(&full).map(|target| ListedFile::Link { target })
             } else {
                 let (name, stamp) = (path.to_string_lossy().into_owned(), stamp(&metadata));
                 let same = earlier.get(&name).filter(|(then, _)| *then == stamp);
@@ -89,7 +89,7 @@ impl Listing {
                     if metadata.ctime() + SETTLED_SECONDS < now {
                         known.0.insert(name, (stamp, digest.clone()));
                     }
-                    Node::File { mode, digest }
+                    ListedFile::File { mode, digest }
                 })
             };
             match node {
@@ -103,7 +103,7 @@ impl Listing {
     /// The regular files whose paths are text.
     pub fn files(&self) -> impl Iterator<Item = (&str, &Digest)> {
         self.nodes.iter().filter_map(|(path, node)| match node {
-            Node::File { digest, .. } => Some((path.to_str()?, digest)),
+            ListedFile::File { digest, .. } => Some((path.to_str()?, digest)),
             _ => None,
         })
     }
@@ -113,7 +113,7 @@ impl Listing {
     }
 
     pub fn has_folder(&self, path: impl AsRef<Path>) -> bool {
-        path.as_ref().as_os_str().is_empty() || matches!(self.nodes.get(path.as_ref()), Some(Node::Folder { .. }))
+        path.as_ref().as_os_str().is_empty() || matches!(self.nodes.get(path.as_ref()), Some(ListedFile::Folder { .. }))
     }
 
     /// A listed file as text with `\n` for line ends, whichever byte order mark and line ends it was saved with.

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::git::{self, Remote};
 use super::release::Release;
-use crate::cache::{Cache, Entry};
+use crate::cache::{Cache, CacheEntry};
 use crate::error::usage;
 use crate::text::pattern;
 use crate::variables::Variables;
@@ -29,7 +29,7 @@ pub struct Fetched {
     pub tag: Option<String>,
     /// When it was published or last committed to, as `YYYY-MM-DD`.
     pub day: Option<String>,
-    pub entry: Option<Entry>,
+    pub entry: Option<CacheEntry>,
 }
 
 impl Source {

@@ -35,7 +35,7 @@ pub use recipe::prepare_recipe;
 use shown::Excluded;
 pub use tree::Tree;
 
-use crate::cache::{Cache, Entry, cache_folder};
+use crate::cache::{Cache, CacheEntry, cache_folder};
 use crate::event::Notify;
 use crate::language::{self, Language, Toolchain};
 use crate::variables::Variables;
@@ -64,7 +64,7 @@ pub struct Subject {
     pub tree: Tree,
     pub environment: Arc<dyn Toolchain>,
     /// Keeps other commands from removing the tree and the environment while this value lives.
-    pub(crate) _in_use: Vec<Entry>,
+    pub(crate) _in_use: Vec<CacheEntry>,
 }
 
 /// A source whose files are on this machine, for its language to make a subject of.

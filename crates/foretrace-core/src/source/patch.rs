@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::listing::{Node, digest_file};
+use super::listing::{ListedFile, digest_file};
 use super::{Subject, git, snapshot};
 use crate::cache::Cache;
 use crate::error::{FREE_SPACE, fatal, says_disk_is_full};
@@ -131,14 +131,15 @@ fn link_all(from: &Path, to: &Path) -> io::Result<()> {
 }
 
 /// The file or link at a path, with no more of its mode than git keeps.
-fn node(root: &Path, path: &Path) -> io::Result<Option<Node>> {
+fn node(root: &Path, path: &Path) -> io::Result<Option<ListedFile>> {
     let full = root.join(path);
     let behind_link = path.ancestors().skip(1).any(|above| root.join(above).is_symlink());
     Ok(match full.symlink_metadata().ok().filter(|_| !behind_link) {
-        Some(file) if file.is_symlink() => Some(Node::Link { target: fs::read_link(full)? }),
-        Some(file) if file.is_file() => {
-            Some(Node::File { mode: if file.mode() & 0o100 == 0 { 0o644 } else { 0o755 }, digest: digest_file(&full)? })
-        }
+        Some(file) if file.is_symlink() => Some(ListedFile::Link { target: fs::read_link(full)? }),
+        Some(file) if file.is_file() => Some(ListedFile::File {
+            mode: if file.mode() & 0o100 == 0 { 0o644 } else { 0o755 },
+            digest: digest_file(&full)?,
+        }),
         _ => None,
     })
 }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::dataset::{Instance, Origin, Recipe};
+use super::dataset::{Instance, Recipe, RecipeOrigin};
 use super::listing::{KnownDigests, Listing};
 use super::location::{Fetched, Source};
 use super::release::Release;
 use super::repository::Repository;
 use super::shown::{Excluded, Ignored};
 use super::{Subject, Tree, snapshot};
-use crate::cache::{self, Cache, Entry, cache_folder};
+use crate::cache::{self, Cache, CacheEntry, cache_folder};
 use crate::digest::Key;
 use crate::error::usage;
 use crate::event::{Event, Notify};
@@ -64,9 +64,9 @@ pub fn prepare(
 
 fn source(recipe: &Recipe, base: &Interpreter) -> Result<Source> {
     let (release, wheel_for) = match &recipe.origin {
-        Origin::Git(place) => return Source::parse(place),
-        Origin::Sdist(release) => (release, None),
-        Origin::Wheel(release) => (release, Some(base.minor())),
+        RecipeOrigin::Git(place) => return Source::parse(place),
+        RecipeOrigin::Sdist(release) => (release, None),
+        RecipeOrigin::Wheel(release) => (release, Some(base.minor())),
     };
     let mut release = Release::parse(release)?;
     (release.wheel_for, release.sha256) = (wheel_for, recipe.sha256.clone());
@@ -89,7 +89,7 @@ fn install(
     base: &Interpreter,
     cache: &Cache,
     variables: &Variables,
-) -> Result<(Entry, Interpreter)> {
+) -> Result<(CacheEntry, Interpreter)> {
     let requirements = Vec::from_iter(requirements.iter().cloned().collect::<BTreeSet<_>>());
     let family = cache.family("environments", &format!("{} {}", base.minor(), requirements.join("\n")))?;
     let key = Key::new("recipe", 1).field("python", (real(&base.executable).to_string_lossy(), base.version)).digest();

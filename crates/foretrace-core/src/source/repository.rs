@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use super::git::{self, BARE, QUESTION_LIMIT, TRANSFER_LIMIT};
 use super::location::{Fetched, Source};
-use crate::cache::{self, Cache, Entry};
+use crate::cache::{self, Cache, CacheEntry};
 use crate::error::{failure, usage};
 use crate::text::pattern;
 use crate::variables::Variables;
@@ -18,10 +18,10 @@ pub struct Repository {
     /// The commit that was asked for.
     pub commit: String,
     pub is_shallow: bool,
-    view: Entry,
+    view: CacheEntry,
     cache: PathBuf,
     variables: Variables,
-    _clone: Option<Entry>,
+    _clone: Option<CacheEntry>,
 }
 
 impl Repository {

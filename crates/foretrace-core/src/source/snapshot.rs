@@ -8,8 +8,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 
-use super::listing::{KnownDigests, Listing, Node, digest_file};
-use crate::cache::{Cache, Entry};
+use super::listing::{KnownDigests, ListedFile, Listing, digest_file};
+use crate::cache::{Cache, CacheEntry};
 use crate::digest::{Digest, Key};
 use crate::error::failure;
 use crate::event::Event;
@@ -35,11 +35,11 @@ pub fn list(root: &Path, source: &str, cache: &Cache) -> Result<Listing> {
 }
 
 /// A tree in the cache that holds these layers, each laid over those before it, and the path of its root.
-pub fn take(layers: &[&Listing], source: &str, name: &str, cache: &Cache) -> Result<(Entry, PathBuf)> {
+pub fn take(layers: &[&Listing], source: &str, name: &str, cache: &Cache) -> Result<(CacheEntry, PathBuf)> {
     let nodes = merge(layers);
     let modes = nodes.iter().filter_map(|(path, (node, _))| match node {
-        Node::Folder { mode } | Node::File { mode, .. } => Some((path.to_string_lossy(), mode)),
-        Node::Link { .. } => None,
+        ListedFile::Folder { mode } | ListedFile::File { mode, .. } => Some((path.to_string_lossy(), mode)),
+        ListedFile::Link { .. } => None,
     });
     let contents = Vec::from_iter(layers.iter().map(|layer| digest(&layer.nodes)));
     let key = Key::new("copy", 1).field("contents", contents).field("modes", Vec::from_iter(modes)).digest();
@@ -54,12 +54,12 @@ pub fn take(layers: &[&Listing], source: &str, name: &str, cache: &Cache) -> Res
 }
 
 /// Leaves out empty folders and all of a mode but the right to execute, which differ between checkouts of a commit.
-pub fn digest<'a>(nodes: impl IntoIterator<Item = (&'a PathBuf, &'a Node)>) -> Digest {
+pub fn digest<'a>(nodes: impl IntoIterator<Item = (&'a PathBuf, &'a ListedFile)>) -> Digest {
     let parts = nodes.into_iter().filter_map(|(path, node)| {
         let content = match node {
-            Node::Folder { .. } => return None,
-            Node::File { mode, digest } => format!("file {} {digest}", mode & 0o100).into_bytes(),
-            Node::Link { target } => [b"link ", target.as_os_str().as_encoded_bytes()].concat(),
+            ListedFile::Folder { .. } => return None,
+            ListedFile::File { mode, digest } => format!("file {} {digest}", mode & 0o100).into_bytes(),
+            ListedFile::Link { target } => [b"link ", target.as_os_str().as_encoded_bytes()].concat(),
         };
         Some([path.as_os_str().as_encoded_bytes().to_vec(), content])
     });
@@ -71,16 +71,16 @@ pub fn copy(layers: &[&Listing], destination: &Path) -> Result<()> {
     let nodes = merge(layers);
     for (&path, &(node, root)) in &nodes {
         // What an upper layer turned into a link has no children: writing them would follow the link.
-        if path.ancestors().skip(1).any(|above| matches!(nodes.get(above), Some((Node::Link { .. }, _)))) {
+        if path.ancestors().skip(1).any(|above| matches!(nodes.get(above), Some((ListedFile::Link { .. }, _)))) {
             continue;
         }
         let (from, to) = (root.join(path), destination.join(path));
         let copied = match node {
-            Node::Folder { mode } => {
+            ListedFile::Folder { mode } => {
                 fs::create_dir(&to).and_then(|()| fs::set_permissions(&to, Permissions::from_mode(mode | 0o700)))
             }
-            Node::Link { target } => symlink(retarget(root, path, target), &to),
-            Node::File { mode, .. } => copy_file(&from, &to, *mode),
+            ListedFile::Link { target } => symlink(retarget(root, path, target), &to),
+            ListedFile::File { mode, .. } => copy_file(&from, &to, *mode),
         };
         copied.map_err(|error| {
             failure(
@@ -88,7 +88,7 @@ pub fn copy(layers: &[&Listing], destination: &Path) -> Result<()> {
                 "Check that the cache's disk has room and that nothing is changing the project, then try again.",
             )
         })?;
-        if let Node::File { digest, .. } = node
+        if let ListedFile::File { digest, .. } = node
             && digest_file(&to)? != *digest
         {
             return Err(failure(
@@ -100,7 +100,7 @@ pub fn copy(layers: &[&Listing], destination: &Path) -> Result<()> {
     Ok(())
 }
 
-fn merge<'a>(layers: &[&'a Listing]) -> BTreeMap<&'a Path, (&'a Node, &'a Path)> {
+fn merge<'a>(layers: &[&'a Listing]) -> BTreeMap<&'a Path, (&'a ListedFile, &'a Path)> {
     let nodes = layers.iter().flat_map(|layer| layer.nodes.iter().map(|(path, node)| (&**path, (node, &*layer.root))));
     nodes.collect()
 }

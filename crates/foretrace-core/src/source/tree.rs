@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::listing::{Listing, Node};
+use super::listing::{ListedFile, Listing};
 use super::shown::{self, Excluded, Ignored};
 use super::snapshot;
 use crate::cache::Cache;
@@ -27,7 +27,7 @@ pub struct Tree {
     /// The root of the cache that holds it.
     pub(super) cache: PathBuf,
     /// The project's own files, from which the digest follows.
-    pub(super) nodes: Arc<BTreeMap<PathBuf, Node>>,
+    pub(super) nodes: Arc<BTreeMap<PathBuf, ListedFile>>,
     excluded: Excluded,
     /// The other files that may be shown.
     data: Arc<BTreeMap<String, Digest>>,
@@ -100,7 +100,7 @@ impl Tree {
     }
 
     /// The tree at `root`, which differs from this one by `changes`. No node stands for a file that is gone.
-    pub(crate) fn changed(&self, root: PathBuf, changes: &BTreeMap<PathBuf, Option<Node>>) -> Self {
+    pub(crate) fn changed(&self, root: PathBuf, changes: &BTreeMap<PathBuf, Option<ListedFile>>) -> Self {
         let (mut nodes, mut sources) = ((*self.nodes).clone(), self.sources.clone());
         for (path, node) in changes {
             let before = match node {
@@ -110,8 +110,8 @@ impl Tree {
             let Some(path) = path.to_str().filter(|path| path.ends_with(self.language.facts().extension)) else {
                 continue;
             };
-            let was_hidden = sources.remove(path).is_none() && matches!(before, Some(Node::File { .. }));
-            if let Some(Node::File { digest, .. }) =
+            let was_hidden = sources.remove(path).is_none() && matches!(before, Some(ListedFile::File { .. }));
+            if let Some(ListedFile::File { digest, .. }) =
                 node.as_ref().filter(|_| !was_hidden && !self.excluded.matches(path))
             {
                 sources.insert(path.to_owned(), digest.clone());

@@ -12,7 +12,7 @@ use crate::worker::FileRead;
 
 const READS_DATA: &str = "reads a data file that its prompt cannot show";
 /// For all the data files of one prompt together.
-const MOST_BYTES: u64 = 24_000;
+const MOST_BYTES: u64 = 60_000;
 /// Of the files that are only named, or of which only the start is shown.
 const MOST_NAMED: usize = 20;
 const START_BYTES: usize = 2_000;

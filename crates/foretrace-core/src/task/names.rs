@@ -163,7 +163,7 @@ fn only(mut names: impl Iterator<Item = String>) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::sources::Sources;
+    use super::super::sources::PromptFiles;
     use super::*;
     use crate::suite::{Excerpt, Prompt, Suite};
 
@@ -186,7 +186,7 @@ mod tests {
             shown: vec![(1, 8)],
         });
         let prompt = Prompt { templates: Vec::new(), values: Default::default(), files: files.into(), tree: None };
-        check(&Sources::new(&suite).files(&prompt).unwrap());
+        check(&PromptFiles::new(&suite).files(&prompt).unwrap());
     }
 
     #[test]

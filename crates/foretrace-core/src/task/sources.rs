@@ -14,7 +14,7 @@ use crate::suite::{Excerpt, Prompt, Suite};
 /// Every mutant is a file of its own, so the cache starts afresh when it holds this much text.
 const MAX_CACHED_BYTES: usize = 64 << 20;
 
-pub struct Source {
+pub struct PromptFile {
     pub text: String,
     pub outline: Outline,
 }
@@ -22,7 +22,7 @@ pub struct Source {
 /// One of a prompt's files.
 pub struct File<'a> {
     pub excerpt: &'a Excerpt,
-    pub source: Rc<Source>,
+    pub source: Rc<PromptFile>,
 }
 
 impl File<'_> {
@@ -31,13 +31,13 @@ impl File<'_> {
     }
 }
 
-pub struct Sources<'a> {
+pub struct PromptFiles<'a> {
     suite: &'a Suite,
-    cached: HashMap<Digest, Rc<Source>>,
+    cached: HashMap<Digest, Rc<PromptFile>>,
     cached_bytes: usize,
 }
 
-impl<'a> Sources<'a> {
+impl<'a> PromptFiles<'a> {
     pub fn new(suite: &'a Suite) -> Self {
         Self { suite, cached: HashMap::new(), cached_bytes: 0 }
     }
@@ -53,14 +53,14 @@ impl<'a> Sources<'a> {
         excerpts.into_iter().map(|excerpt| Ok(File { excerpt, source: self.source(excerpt)? })).collect()
     }
 
-    fn source(&mut self, Excerpt { path, blob, .. }: &Excerpt) -> Result<Rc<Source>> {
+    fn source(&mut self, Excerpt { path, blob, .. }: &Excerpt) -> Result<Rc<PromptFile>> {
         if let Some(source) = self.cached.get(blob) {
             return Ok(source.clone());
         }
         let text = self.suite.blob(blob)?;
         // In a file past the parser's limits every line stands for itself.
         let outline = language::of_path(path).outline(path, &text).unwrap_or_default();
-        let source = Rc::new(Source { outline, text });
+        let source = Rc::new(PromptFile { outline, text });
         self.cached_bytes += source.text.len();
         self.cached.insert(blob.clone(), source.clone());
         Ok(source)

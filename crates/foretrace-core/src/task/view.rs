@@ -123,13 +123,13 @@ pub enum Tone {
 
 #[derive(Debug, Serialize)]
 pub struct Ranking {
-    pub entries: Vec<Entry>,
+    pub entries: Vec<RankedEntry>,
     /// How many entries after these are left out.
     pub more: usize,
 }
 
 #[derive(Debug, Serialize)]
-pub struct Entry {
+pub struct RankedEntry {
     pub name: String,
     /// The code that the name stands for, if it is a line that the prompt shows.
     pub code: Option<String>,

@@ -15,7 +15,7 @@ use crate::stats::{Observation, Pair, Statistic};
 pub type Label = Option<Vec<String>>;
 
 #[derive(Debug, Serialize)]
-pub struct Study {
+pub struct TrajectoryStudy {
     /// `phrase rules`, or `model-labelled by NAME`.
     pub labels: String,
     pub steps: usize,
@@ -53,7 +53,7 @@ pub struct Passage {
     pub text: String,
 }
 
-impl Study {
+impl TrajectoryStudy {
     /// `labels` has one for each step of each trajectory. The steps of one instance are not independent.
     pub fn of(by: String, trajectories: &[Trajectory], labels: &[Vec<Label>]) -> Self {
         let mut order: Vec<usize> = (0..trajectories.len()).collect();

@@ -25,7 +25,7 @@ pub use protocol::{
     CallsRequest, CodeName, Collection, Ending, FileRead, GrowRequest, Hazard, Inputs, Instrument, Observed, Outcome,
     RunRequest, Site,
 };
-use protocol::{Request, RunReply, Stray};
+use protocol::{RunReply, Stray, WorkerRequest};
 pub use world::World;
 
 use crate::digest::{Digest, Key};
@@ -164,25 +164,26 @@ impl Worker<'_> {
             loop_ns: f64,
             paces_ns: [u64; 2],
         }
-        let speed: Speed = self.ask(&Request::Speed, None)?.context("the worker stopped while timing the machine")?;
+        let speed: Speed =
+            self.ask(&WorkerRequest::Speed, None)?.context("the worker stopped while timing the machine")?;
         Ok(speed.loop_ns / pace::slowdown(self.host, speed.paces_ns))
     }
 
     pub fn discover(&mut self, paths: &[String]) -> Result<Collection> {
-        let request = Request::Discover { paths, timeout: import_timeout(self.host.options) };
+        let request = WorkerRequest::Discover { paths, timeout: import_timeout(self.host.options) };
         let collection: Collection = self.ask(&request, None)?.context("the worker stopped while listing the tests")?;
         refuse_stray(collection.stray.as_ref())?;
         Ok(collection)
     }
 
     pub fn discover_benchmarks(&mut self, paths: &[String]) -> Result<Collection> {
-        let request = Request::Benchmarks { paths, timeout: self.host.options.timeout };
+        let request = WorkerRequest::Benchmarks { paths, timeout: self.host.options.timeout };
         self.ask(&request, None)?.context("the worker stopped while listing the benchmarks")
     }
 
     pub fn grow<T: DeserializeOwned>(&mut self, request: &GrowRequest) -> Result<T> {
         let reply: serde_json::Value =
-            self.ask(&Request::Grow(request), None)?.context("the worker stopped while growing workloads")?;
+            self.ask(&WorkerRequest::Grow(request), None)?.context("the worker stopped while growing workloads")?;
         if let Some(cause) = reply["failure"].as_str() {
             let advice = "Pass --kind test to do without them, or give your own with --workload FILE.";
             return Err(failure(format!("the search for workloads failed: {cause}"), advice));
@@ -192,7 +193,7 @@ impl Worker<'_> {
 
     /// The inner error says why the tests could not be run.
     pub fn record_calls<T: DeserializeOwned>(&mut self, request: &CallsRequest) -> Result<Result<T, String>> {
-        let Some(reply) = self.ask::<serde_json::Value>(&Request::Calls(request), None)? else {
+        let Some(reply) = self.ask::<serde_json::Value>(&WorkerRequest::Calls(request), None)? else {
             return Ok(Err("they stopped the worker".into()));
         };
         match reply["failure"].as_str() {
@@ -205,7 +206,7 @@ impl Worker<'_> {
         // The driver enforces the timeouts. This is for a test that stops the driver itself.
         let spare = 2.0 * request.import_timeout + self.host.runner.build_allowance() + 30.0;
         let limit = Duration::try_from_secs_f64(request.timeout + spare).ok();
-        let Some(reply) = self.ask::<RunReply>(&Request::Run(request), limit)? else {
+        let Some(reply) = self.ask::<RunReply>(&WorkerRequest::Run(request), limit)? else {
             let ending = Ending::new(Outcome::Crashed, "it stopped the worker");
             return Ok(Run {
                 ending,
@@ -246,7 +247,7 @@ impl Worker<'_> {
     }
 
     /// `None` if the worker was killed on the way. The next request starts another.
-    fn ask<T: DeserializeOwned>(&mut self, request: &Request, limit: Option<Duration>) -> Result<Option<T>> {
+    fn ask<T: DeserializeOwned>(&mut self, request: &WorkerRequest, limit: Option<Duration>) -> Result<Option<T>> {
         #[derive(Deserialize)]
         struct Damage {
             damaged: Option<Vec<String>>,
@@ -259,7 +260,7 @@ impl Worker<'_> {
             let subject = self.host.subject;
             let known = paths.iter().map(Path::new).filter(|path| process::is_in_tree(&subject.tree.root, path));
             process.restore(subject, &Vec::from_iter(known))?;
-            reply = process.exchange(&Request::Restored, limit).and_then(|_| process.exchange(request, limit));
+            reply = process.exchange(&WorkerRequest::Restored, limit).and_then(|_| process.exchange(request, limit));
         }
         let frame = match reply {
             Ok(frame) => frame,

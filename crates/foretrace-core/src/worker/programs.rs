@@ -108,7 +108,7 @@ impl std::fmt::Display for Fault {
 
 /// A call's result.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Shown {
+pub struct ShownValue {
     pub text: String,
     /// Whether it consists only of built-in values, so that `text` is a literal.
     pub is_data: bool,
@@ -123,7 +123,7 @@ pub struct Shown {
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Ran {
     pub fault: Option<Fault>,
-    pub value: Option<Shown>,
+    pub value: Option<ShownValue>,
     pub stdout: String,
     /// Of the tests, where they failed.
     pub line: Option<u32>,
@@ -164,7 +164,7 @@ struct ExecutionReport {
     raised: Option<String>,
     missing: Option<String>,
     line: Option<u32>,
-    value: Option<Shown>,
+    value: Option<ShownValue>,
     visits: Option<u64>,
     trace: Option<String>,
     journal: Option<String>,

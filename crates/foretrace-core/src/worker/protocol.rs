@@ -28,7 +28,7 @@ pub fn receive(stream: &mut impl Read) -> io::Result<Vec<u8>> {
 
 #[derive(Serialize)]
 #[serde(tag = "op", rename_all = "lowercase")]
-pub enum Request<'a> {
+pub enum WorkerRequest<'a> {
     Speed,
     /// Lists the tests under these paths, or all of them. The timeout is for each file.
     Discover {

@@ -11,7 +11,6 @@
 //! Nothing here depends on an address, so equal runs give equal counts.
 
 use alloc::string::String;
-use alloc::vec;
 use alloc::vec::Vec;
 use core::fmt::{Result, Write};
 

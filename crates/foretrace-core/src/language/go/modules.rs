@@ -10,8 +10,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 use serde::Deserialize;
 
 use super::installation::{Installation, SETTINGS, printed};
-use crate::cache::storage::Kind;
-use crate::cache::{Cache, Entry};
+use crate::cache::storage::EntryKind;
+use crate::cache::{Cache, CacheEntry};
 use crate::digest::{Digest, Key};
 use crate::event::Event;
 use crate::text::{pattern, shortened, without_credentials};
@@ -22,7 +22,7 @@ const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/');
 
 #[derive(Debug, Clone)]
 pub struct Modules {
-    entry: Entry,
+    entry: CacheEntry,
     is_vendored: bool,
     /// Follows from the modules' versions, and from the packages that are missing.
     pub digest: Digest,
@@ -58,7 +58,7 @@ impl Modules {
     pub fn fetch(root: &Path, source: &str, go: &Installation, cache: &Cache, variables: &Variables) -> Result<Self> {
         let [manifest, sums] = ["go.mod", "go.sum"].map(|name| fs::read(root.join(name)).unwrap_or_default());
         let key = Key::new("go modules", 1).field("go", &go.version).field("files", [&manifest, &sums].map(Digest::of));
-        let family = cache.family(&Kind::Environments.name(), &format!("Go modules of {source}"))?;
+        let family = cache.family(&EntryKind::Environments.name(), &format!("Go modules of {source}"))?;
         let entry = family.find_or_make(&key.digest(), |folder| {
             fs::create_dir(folder.join(MODULES))?;
             fs::write(folder.join("go.mod"), with_language_version(&manifest))?;

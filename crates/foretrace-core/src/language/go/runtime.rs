@@ -13,8 +13,8 @@ use std::sync::LazyLock;
 use anyhow::{Context, Result};
 
 use super::installation::{COMPILER_FLAG, Installation, printed};
-use crate::cache::storage::Kind;
-use crate::cache::{Cache, Entry, Family};
+use crate::cache::storage::EntryKind;
+use crate::cache::{Cache, CacheEntry, Family};
 use crate::digest::{Digest, Key};
 use crate::event::Event;
 use crate::worker::folder::copy;
@@ -28,7 +28,7 @@ const COMPILED: &str = "compiled";
 #[derive(Debug, Clone)]
 pub struct Runtime {
     pub go: Installation,
-    entry: Entry,
+    entry: CacheEntry,
     cache: PathBuf,
 }
 
@@ -101,5 +101,5 @@ impl Runtime {
 }
 
 fn family(go: &Installation, cache: &Cache) -> Result<Family> {
-    cache.family(&Kind::Environments.name(), &format!("Go in {}", go.root.display()))
+    cache.family(&EntryKind::Environments.name(), &format!("Go in {}", go.root.display()))
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::environment::interpreter::Interpreter;
 use super::syntax::module_name;
-use crate::cache::{Cache, Entry};
+use crate::cache::{Cache, CacheEntry};
 use crate::source::Tree;
 use crate::source::listing::{KnownDigests, Listing};
 use crate::text::{last_words, pattern};
@@ -24,7 +24,7 @@ pub fn write(
     python: &Interpreter,
     cache: &Cache,
     variables: &Variables,
-) -> Result<Option<(Entry, Listing)>> {
+) -> Result<Option<(CacheEntry, Listing)>> {
     let project = tree.listing();
     let may_have = |path: &&str| pattern!(r"\.(py|rst|md|txt)$").is_match(path) && tree.may_show(path);
     let paths = project.files().map(|(path, _)| path).filter(may_have);

@@ -21,7 +21,7 @@ const ANY_SECRET: &str = "a-key-that-only-these-tests-use-and-that-protects-noth
 
 /// The driver is sent all of this.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
-pub struct Launch {
+pub struct TestLaunch {
     /// None where the environment decides.
     pub runner: Option<Runner>,
     /// The script that starts Django's runner.
@@ -34,7 +34,7 @@ pub struct Launch {
     pub variables: BTreeMap<String, String>,
 }
 
-impl Launch {
+impl TestLaunch {
     pub fn of(tree: &Tree) -> Self {
         let project = tree.listing();
         let manifests = Manifest::with_members(&project).unwrap_or_default();

@@ -13,7 +13,7 @@ use flate2::write::GzEncoder;
 use serde::Serialize;
 
 use super::packer::Packer;
-use super::plot::Point;
+use super::plot::PlotPoint;
 use super::{Source, series};
 use crate::score::Scores;
 use crate::suite::{ItemKey, Suite};
@@ -22,7 +22,7 @@ const CHUNK_BYTES: usize = 1 << 20;
 
 /// What keeps the page small enough to send, and quick to write and to open. No item is added once one is reached.
 #[derive(Debug, Clone, Copy)]
-pub struct Limits {
+pub struct PageLimits {
     pub items: usize,
     /// Of the packed items, before base64 adds a third.
     pub bytes: usize,
@@ -32,7 +32,7 @@ pub struct Limits {
     pub text_chars: usize,
 }
 
-impl Limits {
+impl PageLimits {
     pub const USUAL: Self = Self { items: 10_000, bytes: 28_000_000, unpacked_bytes: 500_000_000, text_chars: 50_000 };
 }
 
@@ -48,11 +48,11 @@ pub struct Items {
     pub lines: String,
     pub chunks: Vec<String>,
     #[serde(skip)]
-    pub points: Vec<Point>,
+    pub points: Vec<PlotPoint>,
 }
 
 impl Items {
-    pub fn of(suite: &Suite, scores: &Scores, limits: Limits, source: Source) -> Result<Self> {
+    pub fn of(suite: &Suite, scores: &Scores, limits: PageLimits, source: Source) -> Result<Self> {
         let keys = in_turn(suite.item_keys()?);
         let mut packer = Packer::new(suite, scores, limits.text_chars, source);
         let (mut entries, mut warnings) = (Vec::new(), BTreeMap::<String, usize>::new());

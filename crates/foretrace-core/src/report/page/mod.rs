@@ -30,7 +30,7 @@ use crate::error::failure;
 use crate::score::{ScoredModel, Scores};
 use crate::suite::Suite;
 use crate::task;
-use items::{Items, Limits};
+use items::{Items, PageLimits};
 
 const FILE_NAME: &str = "report.html";
 const TEMPLATES: &[(&str, &str)] = &[
@@ -73,7 +73,7 @@ fn series(scores: &Scores, model: &ScoredModel) -> String {
 
 /// Writes the suite's report to `out`, or else into the suite's folder, and returns its path.
 pub fn write(suite: &Suite, scores: &Scores, source: Source, out: Option<&Path>) -> Result<PathBuf> {
-    let html = Page::of(suite, scores, Limits::USUAL, source)?.render()?;
+    let html = Page::of(suite, scores, PageLimits::USUAL, source)?.render()?;
     let out = out.unwrap_or(suite.folder());
     let path = if out.is_dir() { out.join(FILE_NAME) } else { out.to_owned() };
     replace(&path, &html).map_err(|error| {
@@ -131,7 +131,7 @@ struct TaskSection {
 }
 
 impl Page {
-    fn of(suite: &Suite, scores: &Scores, limits: Limits, source: Source) -> Result<Self> {
+    fn of(suite: &Suite, scores: &Scores, limits: PageLimits, source: Source) -> Result<Self> {
         let items = Items::of(suite, scores, limits, source)?;
         let provenance = provenance::Provenance::of(suite, source)?;
         let mut tasks = Vec::new();

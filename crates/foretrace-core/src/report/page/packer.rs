@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::Source;
 use super::line_store::LineStore;
-use super::plot::Point;
+use super::plot::PlotPoint;
 use crate::language::python::syntax::listing;
 use crate::report::words::dimension_title;
 use crate::score::{ReadStatus, Reader, Reward, Rubric, Scores, slices_of};
@@ -20,7 +20,7 @@ use crate::task::view::{Cell, ItemView, Sheet};
 type Text = (String, Vec<Range<usize>>);
 
 pub struct Packed {
-    pub entry: Entry,
+    pub entry: IndexEntry,
     /// Of a `Detail`.
     pub json: String,
     pub warnings: Vec<String>,
@@ -29,7 +29,7 @@ pub struct Packed {
 
 /// What the list shows and filters by.
 #[derive(Serialize)]
-pub struct Entry {
+pub struct IndexEntry {
     id: String,
     task: &'static str,
     title: String,
@@ -73,7 +73,7 @@ pub struct Packer<'a> {
     source: Source,
     reader: Reader<'a>,
     pub store: LineStore,
-    pub points: Vec<Point>,
+    pub points: Vec<PlotPoint>,
 }
 
 impl<'a> Packer<'a> {
@@ -99,7 +99,7 @@ impl<'a> Packer<'a> {
         for (place, (((model, sample), answer), reading)) in authors.into_iter().zip(answers).zip(&readings).enumerate()
         {
             for plot in task.view.plots.iter().filter(|_| reading.status != ReadStatus::ProviderError) {
-                self.points.extend(reading.judged().observation(plot.observes).map(|pair| Point {
+                self.points.extend(reading.judged().observation(plot.observes).map(|pair| PlotPoint {
                     task: task.name,
                     observes: plot.observes,
                     model: model.id,
@@ -141,7 +141,7 @@ impl<'a> Packer<'a> {
             .map(|slice| (dimension_title(&task.scoring, slice.dimension), slice.name))
             .collect();
         let ItemView { title, tag, summary, warnings, .. } = view;
-        let entry = Entry { id: item.id.clone(), task: task.name, title, tag, summary, slices, grades };
+        let entry = IndexEntry { id: item.id.clone(), task: task.name, title, tag, summary, slices, grades };
         Ok(Packed { entry, json, warnings, prompt_bytes })
     }
 

@@ -23,7 +23,7 @@ const MAX_PANEL_DOTS: usize = 400;
 const TREND_ANSWERS: usize = 3;
 
 /// One answer to one item.
-pub struct Point {
+pub struct PlotPoint {
     pub task: &'static str,
     pub observes: &'static str,
     pub model: i64,
@@ -68,14 +68,15 @@ struct Dot {
 }
 
 /// `None` if nothing was measured.
-pub fn figure(plot: &Plot, task: &ScoredTask, scores: &Scores, points: &[Point]) -> Option<Figure> {
-    let points: Vec<&Point> = points.iter().filter(|p| p.task == task.name && p.observes == plot.observes).collect();
+pub fn figure(plot: &Plot, task: &ScoredTask, scores: &Scores, points: &[PlotPoint]) -> Option<Figure> {
+    let points: Vec<&PlotPoint> =
+        points.iter().filter(|p| p.task == task.name && p.observes == plot.observes).collect();
     let all = |model| scores.observations(task, model, plot.observes);
     let scale = Scale::of(scores.models.iter().flat_map(all).map(|observation| observation.pair))?;
     let most_dots = MAX_PANEL_DOTS.min(MAX_DOTS / scores.models.len());
     let own = |id| points.iter().filter(move |point| point.model == id).take(most_dots);
     let text = |log: f64| (plot.format)(10f64.powf(log));
-    let dot = |point: &&Point| {
+    let dot = |point: &&PlotPoint| {
         let Pair { truth, predicted } = point.pair;
         let answer = if point.readable { format!("predicted {}", text(predicted)) } else { "unreadable answer".into() };
         Dot {

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::table::Fields;
+use super::table::RowFields;
 use crate::language::python::syntax::value::Literal;
 
 pub const ID: &str = "instance_id";
 const MAX_ID_BYTES: usize = 200;
 
 /// The row's `instance_id`, or else its key. It is safe as a file's name and as an argument.
-pub fn instance_id(fields: &Fields, key: Option<&str>) -> Result<String, String> {
+pub fn instance_id(fields: &RowFields, key: Option<&str>) -> Result<String, String> {
     let id = match fields.get(ID) {
         Some(Value::Number(number)) => number.to_string(),
         _ => optional(fields, ID)?.or(key).ok_or(format!("it has no `{ID}`"))?.to_owned(),
@@ -25,7 +25,7 @@ pub fn instance_id(fields: &Fields, key: Option<&str>) -> Result<String, String>
 }
 
 /// Text as it is written, which may be empty.
-pub fn text<'a>(fields: &'a Fields, name: &str) -> Result<&'a str, String> {
+pub fn text<'a>(fields: &'a RowFields, name: &str) -> Result<&'a str, String> {
     match fields.get(name) {
         Some(Value::String(text)) => Ok(text),
         None | Some(Value::Null) => Err(format!("it has no `{name}`")),
@@ -34,7 +34,7 @@ pub fn text<'a>(fields: &'a Fields, name: &str) -> Result<&'a str, String> {
 }
 
 /// Trimmed text. A field that is null or blank counts as absent, as tables have no other way to say so.
-pub fn optional<'a>(fields: &'a Fields, name: &str) -> Result<Option<&'a str>, String> {
+pub fn optional<'a>(fields: &'a RowFields, name: &str) -> Result<Option<&'a str>, String> {
     match fields.get(name) {
         None | Some(Value::Null) => Ok(None),
         Some(_) => Ok(Some(text(fields, name)?.trim()).filter(|text| !text.is_empty())),
@@ -42,7 +42,7 @@ pub fn optional<'a>(fields: &'a Fields, name: &str) -> Result<Option<&'a str>, S
 }
 
 /// A list of texts, or one that is written in a text as JSON or Python: each entry once, and none blank.
-pub fn list(fields: &Fields, name: &str) -> Result<Vec<String>, String> {
+pub fn list(fields: &RowFields, name: &str) -> Result<Vec<String>, String> {
     let decoded: Value;
     let value = match fields.get(name) {
         None | Some(Value::Null) => return Ok(Vec::new()),

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::fields::{self, ID};
-use super::table::{self, Fields};
+use super::table::{self, RowFields};
 use crate::error::usage;
 
 const SHAPES: &str = "Name the harness's summary of a run, the report.json of each instance, or a leaderboard \
@@ -68,7 +68,7 @@ impl HarnessReport {
         }
     }
 
-    fn add_lists(&mut self, report: &Fields, successes: &str, failures: &[&str]) -> Result<(), String> {
+    fn add_lists(&mut self, report: &RowFields, successes: &str, failures: &[&str]) -> Result<(), String> {
         let resolved = BTreeSet::from_iter(fields::list(report, successes)?);
         for name in failures {
             let ids = fields::list(report, name)?;

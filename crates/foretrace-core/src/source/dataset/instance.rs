@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::fields::{self, ID};
 use super::script::Script;
-use super::table::Fields;
+use super::table::RowFields;
 use super::{IdForm, touched_files};
 use crate::language::python::runner::Runner;
 use crate::text::pattern;
@@ -67,7 +67,7 @@ pub struct Instance {
 
 impl Instance {
     /// `source` is the dataset's path or name.
-    pub(super) fn from_row(id: &str, row: &Fields, source: &str) -> Result<Self, String> {
+    pub(super) fn from_row(id: &str, row: &RowFields, source: &str) -> Result<Self, String> {
         if let Some(other) = fields::optional(row, "repo_language")?.filter(|name| !name.eq_ignore_ascii_case("python"))
         {
             return Err(format!("its `repo_language` is {other:.20}, and only instances in Python can be run"));
@@ -106,7 +106,7 @@ impl Instance {
 }
 
 /// The name under which a dataset's makers publish an instance's image.
-fn published_image(id: &str, row: &Fields, source: &str) -> Result<String, String> {
+fn published_image(id: &str, row: &RowFields, source: &str) -> Result<String, String> {
     // SWE-bench Pro
     if let Some(tag) = word(row, "dockerhub_tag")? {
         return Ok(format!("jefzda/sweap-images:{tag}"));
@@ -124,7 +124,7 @@ fn published_image(id: &str, row: &Fields, source: &str) -> Result<String, Strin
 }
 
 /// SWE-bench Pro writes two fields in lower case.
-pub(super) fn with_usual_names(mut row: Fields) -> Fields {
+pub(super) fn with_usual_names(mut row: RowFields) -> RowFields {
     for name in ["fail_to_pass", "pass_to_pass"] {
         if let Some(tests) = row.remove(name).filter(|tests| !tests.is_null()) {
             row.insert(name.to_uppercase(), tests);
@@ -134,13 +134,13 @@ pub(super) fn with_usual_names(mut row: Fields) -> Fields {
 }
 
 /// The row's, or else what an id of the form `OWNER__NAME-NUMBER` says.
-pub(super) fn repo(row: &Fields, id: &str) -> String {
+pub(super) fn repo(row: &RowFields, id: &str) -> String {
     let from_id = || id.rsplit_once('-').map_or(id, |(repo, _)| repo).replacen("__", "/", 1);
     fields::optional(row, "repo").ok().flatten().map_or_else(from_id, String::from)
 }
 
 /// A field that becomes a program's argument or a part of a URL.
-fn word(row: &Fields, name: &str) -> Result<Option<String>, String> {
+fn word(row: &RowFields, name: &str) -> Result<Option<String>, String> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-/:@+".contains(c);
     match fields::optional(row, name)? {
         Some(word) if word.starts_with(['-', '.', '/']) || !word.chars().all(is_plain) => {
@@ -151,7 +151,7 @@ fn word(row: &Fields, name: &str) -> Result<Option<String>, String> {
 }
 
 /// A patch, or nothing. Tools that trim text take the last newline, without which git calls a patch corrupt.
-fn diff(row: &Fields, name: &str) -> Result<String, String> {
+fn diff(row: &RowFields, name: &str) -> Result<String, String> {
     let text = fields::text(row, name)?;
     if text.trim().is_empty() {
         return Ok(String::new());

@@ -25,7 +25,7 @@ pub use harness::HarnessReport;
 pub use ids::IdForm;
 pub use instance::Instance;
 pub use patch::touched_files;
-pub use recipe::{Origin, Recipe, Recipes, recipes};
+pub use recipe::{Recipe, RecipeOrigin, Recipes, recipes};
 
 use crate::error::usage;
 use crate::event::Notify;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::fields::{self, ID};
-use super::table::{self, Row};
+use super::table::{self, DatasetRow};
 use super::touched_files;
 use crate::error::usage;
 
@@ -49,7 +49,7 @@ impl AgentPatches {
 }
 
 impl AgentPatch {
-    fn from_row(Row { fields, key, .. }: Row, file: &str) -> Result<Self, String> {
+    fn from_row(DatasetRow { fields, key, .. }: DatasetRow, file: &str) -> Result<Self, String> {
         let row = fields?;
         let instance_id = fields::instance_id(&row, key.as_deref())?;
         let is_null = row.get(PATCH).is_some_and(serde_json::Value::is_null);

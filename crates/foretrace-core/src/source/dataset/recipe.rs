@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::fields::{self, ID};
-use super::table::{self, Fields};
+use super::table::{self, RowFields};
 use crate::error::usage;
 use crate::language::python::runner::Runner;
 
@@ -23,7 +23,7 @@ pub type Recipes = BTreeMap<String, Result<Recipe, String>>;
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 pub struct Recipe {
     #[serde(flatten)]
-    pub origin: Origin,
+    pub origin: RecipeOrigin,
     /// Of the sdist or wheel, in lower case.
     pub sha256: Option<String>,
     /// Such as `3.9`.
@@ -40,7 +40,7 @@ pub struct Recipe {
 /// Where the tree comes from.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Origin {
+pub enum RecipeOrigin {
     /// `NAME==VERSION`
     Sdist(String),
     /// `NAME==VERSION`
@@ -75,7 +75,7 @@ pub fn recipes(path: &Path) -> Result<Recipes> {
 }
 
 impl Recipe {
-    fn from_row(row: &Fields, folder: &Path) -> Result<Self, String> {
+    fn from_row(row: &RowFields, folder: &Path) -> Result<Self, String> {
         let sha256 = fields::optional(row, "sha256")?.map(str::to_ascii_lowercase);
         if sha256.as_ref().is_some_and(|hex| hex.len() != 64 || !hex.bytes().all(|byte| byte.is_ascii_hexdigit())) {
             return Err("`sha256` is not 64 hexadecimal digits".into());
@@ -100,7 +100,7 @@ impl Recipe {
     }
 }
 
-fn origin(row: &Fields, folder: &Path) -> Result<Origin, String> {
+fn origin(row: &RowFields, folder: &Path) -> Result<RecipeOrigin, String> {
     let release = |field: &str, text: &str| {
         let is_part = |part: &str| {
             part.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -112,18 +112,18 @@ fn origin(row: &Fields, folder: &Path) -> Result<Origin, String> {
         }
     };
     match (fields::optional(row, "sdist")?, fields::optional(row, "wheel")?, fields::optional(row, "git")?) {
-        (Some(text), None, None) => release("sdist", text).map(Origin::Sdist),
-        (None, Some(text), None) => release("wheel", text).map(Origin::Wheel),
+        (Some(text), None, None) => release("sdist", text).map(RecipeOrigin::Sdist),
+        (None, Some(text), None) => release("wheel", text).map(RecipeOrigin::Wheel),
         (None, None, Some(text)) if text.starts_with('-') => Err("`git` is neither a URL nor a folder".into()),
         (None, None, Some(text)) => {
             let local = folder.join(text).canonicalize();
-            Ok(Origin::Git(local.map_or_else(|_| text.to_owned(), |path| path.display().to_string())))
+            Ok(RecipeOrigin::Git(local.map_or_else(|_| text.to_owned(), |path| path.display().to_string())))
         }
         _ => Err("it needs exactly one of `sdist`, `wheel` and `git`".into()),
     }
 }
 
-fn python(row: &Fields) -> Result<String, String> {
+fn python(row: &RowFields) -> Result<String, String> {
     if row.get("python").is_some_and(Value::is_number) {
         return Err("`python` is a number, in which 3.10 is 3.1: put it in quotes".into());
     }
@@ -136,7 +136,7 @@ fn python(row: &Fields) -> Result<String, String> {
 }
 
 /// By default the root.
-fn pythonpath(row: &Fields) -> Result<Vec<String>, String> {
+fn pythonpath(row: &RowFields) -> Result<Vec<String>, String> {
     let written = match row.get("pythonpath") {
         Some(Value::String(text)) => text.split(':').map(String::from).collect(),
         Some(Value::Array(entries)) => {
@@ -157,7 +157,7 @@ fn pythonpath(row: &Fields) -> Result<Vec<String>, String> {
     Ok(folders)
 }
 
-fn env(row: &Fields) -> Result<BTreeMap<String, String>, String> {
+fn env(row: &RowFields) -> Result<BTreeMap<String, String>, String> {
     let variables = match row.get("env") {
         None | Some(Value::Null) => return Ok(BTreeMap::new()),
         Some(Value::Object(variables)) => variables,

@@ -25,19 +25,19 @@ const NOT_TEXT: &str = r"\u0000";
 const FORMATS: &str = "The formats that are read are JSON (a list of rows, or an object of them by id), JSON Lines and \
                        Parquet. Convert a table of another format, such as CSV, and unpack a project's archive.";
 
-pub type Fields = serde_json::Map<String, Value>;
+pub type RowFields = serde_json::Map<String, Value>;
 
 #[derive(Debug, PartialEq)]
-pub struct Row {
+pub struct DatasetRow {
     /// Such as `line 3` or `row 3`, from 1.
     pub place: String,
     /// Its key, if the file is an object of rows.
     pub key: Option<String>,
     /// The wanted fields that it has, or why it cannot be read.
-    pub fields: Result<Fields, String>,
+    pub fields: Result<RowFields, String>,
 }
 
-impl Row {
+impl DatasetRow {
     fn new(unit: &str, number: usize, key: Option<String>, value: Result<Value, String>, wanted: &[&str]) -> Self {
         let fields = value.and_then(|value| match value {
             Value::Object(all) => Ok(all.into_iter().filter(|(name, _)| wanted.contains(&name.as_str())).collect()),
@@ -48,7 +48,7 @@ impl Row {
 }
 
 /// Hands over each row in the file's order. It fails if the file as a whole cannot be read, or has no rows.
-pub fn read(path: &Path, wanted: &[&str], each: &mut dyn FnMut(Row)) -> Result<()> {
+pub fn read(path: &Path, wanted: &[&str], each: &mut dyn FnMut(DatasetRow)) -> Result<()> {
     content(path).and_then(|bytes| parse(bytes, wanted, each)).map_err(|why| unreadable(path, why))
 }
 
@@ -72,14 +72,14 @@ pub fn unreadable(path: &Path, why: impl Display) -> anyhow::Error {
     usage(format!("cannot read {}: {why}", path.display()), FORMATS)
 }
 
-fn parse(bytes: Vec<u8>, wanted: &[&str], each: &mut dyn FnMut(Row)) -> Result<(), String> {
+fn parse(bytes: Vec<u8>, wanted: &[&str], each: &mut dyn FnMut(DatasetRow)) -> Result<(), String> {
     let mut count = 0;
-    let mut give = |row: Row| {
+    let mut give = |row: DatasetRow| {
         count += 1;
-        each(Row { fields: row.fields.and_then(|fields| fields.into_iter().map(intact).collect()), ..row });
+        each(DatasetRow { fields: row.fields.and_then(|fields| fields.into_iter().map(intact).collect()), ..row });
     };
     if bytes.starts_with(columns::MAGIC) {
-        columns::read(bytes, wanted, &mut |number, value| give(Row::new("row", number, None, value, wanted)))?;
+        columns::read(bytes, wanted, &mut |number, value| give(DatasetRow::new("row", number, None, value, wanted)))?;
     } else if bytes.starts_with(b"version https://git-lfs") {
         return Err("it is a Git LFS pointer, for which `git lfs pull` gets the data".into());
     } else {
@@ -119,7 +119,7 @@ pub fn line_content(line: &str) -> &str {
 }
 
 /// The rows of JSON Lines, or of one JSON value. `half_pair` takes the place of half a surrogate pair.
-pub fn json_rows(text: &str, wanted: &[&str], half_pair: &str, each: &mut dyn FnMut(Row)) -> Result<(), String> {
+pub fn json_rows(text: &str, wanted: &[&str], half_pair: &str, each: &mut dyn FnMut(DatasetRow)) -> Result<(), String> {
     let all = text.split('\n').flat_map(|line| line.trim_end_matches('\r').split('\r'));
     let all: Vec<&str> = all.map(line_content).collect();
     let lines: Vec<_> = (1..).zip(all.iter().copied()).filter(|(_, line)| !line.is_empty()).collect();
@@ -130,7 +130,9 @@ pub fn json_rows(text: &str, wanted: &[&str], half_pair: &str, each: &mut dyn Fn
         let whole = all.join("\n");
         match document(&whole, wanted).or_else(|_| document(&mend(&whole, half_pair), wanted)) {
             Ok((unit, rows)) => {
-                (1..).zip(rows).for_each(|(number, (key, row))| each(Row::new(unit, number, key, Ok(row), wanted)));
+                (1..)
+                    .zip(rows)
+                    .for_each(|(number, (key, row))| each(DatasetRow::new(unit, number, key, Ok(row), wanted)));
                 return Ok(());
             }
             // Otherwise it is JSON Lines with a damaged first line.
@@ -144,7 +146,7 @@ pub fn json_rows(text: &str, wanted: &[&str], half_pair: &str, each: &mut dyn Fn
     }
     lines
         .into_iter()
-        .for_each(|(number, line)| each(Row::new("line", number, None, line_value(line, half_pair), wanted)));
+        .for_each(|(number, line)| each(DatasetRow::new("line", number, None, line_value(line, half_pair), wanted)));
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use super::graph::{Commit, Day, Graph};
+use super::graph::{Commit, CommitGraph, Day};
 use crate::event::{Event, Notify};
 use crate::language::python::runner::Runner;
 use crate::source::dataset::Instance;
@@ -26,7 +26,7 @@ const START: &str = "\u{1}";
 /// A merge counts as one change where none of its commits does: the test and the fix are then in different ones.
 pub fn instances(
     repository: &Repository,
-    graph: &Graph,
+    graph: &CommitGraph,
     (since, needs_tests): (Option<&Day>, bool),
     name: &str,
     notify: Notify,
@@ -72,7 +72,7 @@ pub fn instances(
 
 struct Reader<'a> {
     repository: &'a Repository,
-    graph: &'a Graph,
+    graph: &'a CommitGraph,
     /// Without it, a commit that changes only source counts as mixed too.
     needs_tests: bool,
     /// Of each commit that has been looked at, the number of its files if it changes both source and tests.

@@ -54,12 +54,12 @@ pub struct Commit {
     pub day: Day,
 }
 
-pub struct Graph {
+pub struct CommitGraph {
     /// Newest first, and each before its parents.
     pub commits: Vec<Commit>,
 }
 
-impl Graph {
+impl CommitGraph {
     pub fn read(repository: &Repository) -> Result<Self> {
         let mut command = repository.command();
         command.env("TZ", "UTC0").args(["log", "--date-order", "--date=short-local", "--format=%H,%P,%ad,%cd"]);

@@ -28,7 +28,7 @@ use crate::language::python::environment::manifest::{canonical_name, package_fol
 use crate::language::python::environment::{self, private_folders};
 use crate::language::python::subject::given_interpreter;
 use crate::variables::Variables;
-use graph::{Day, Graph};
+use graph::{CommitGraph, Day};
 
 const UNSHALLOW: &str = "Run `git fetch --unshallow` in it, or name the repository's URL.";
 
@@ -91,7 +91,7 @@ impl History {
     /// The changes to both source and tests, newest first. Only running them tells which are fixes.
     pub fn instances(&self, notify: Notify) -> Result<Vec<Instance>> {
         notify(Event::Step("Reading the history".into()));
-        let (source, graph) = (&self.source, Graph::read(&self.repository)?);
+        let (source, graph) = (&self.source, CommitGraph::read(&self.repository)?);
         let instances =
             changes::instances(&self.repository, &graph, (self.since.as_ref(), self.needs_tests), &self.name, notify)?;
         let commits =

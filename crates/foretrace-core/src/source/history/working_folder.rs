@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::cache::Cache;
-use crate::source::listing::{Listing, Node};
+use crate::source::listing::{ListedFile, Listing};
 use crate::source::{git, snapshot};
 use crate::text::pattern;
 use crate::variables::Variables;
@@ -18,7 +18,7 @@ pub fn generated(folder: &Path, cache: &Cache, variables: &Variables) -> Result<
         let is_built = pattern!(r"(?i)(^|/)(\w*version\w*\.py|[^/]+\.so|[^/]+\.egg-info/[^/]+)$");
         listing = snapshot::list(folder, &folder.display().to_string(), cache)?;
         listing.nodes.retain(|path, node| {
-            matches!(node, Node::File { .. })
+            matches!(node, ListedFile::File { .. })
                 && path.to_str().is_some_and(|path| is_built.is_match(path) && !visible.contains(path))
         });
     }
@@ -32,7 +32,7 @@ pub fn lacking(generated: &Listing, commit: &Listing) -> Listing {
         let folder = path.parent().unwrap_or(path);
         let is_metadata = folder.extension().is_some_and(|extension| extension == "egg-info") && !commit.has(folder);
         if is_metadata && folder.parent().is_some_and(|above| commit.has_folder(above)) {
-            lacking.nodes.insert(folder.to_owned(), Node::Folder { mode: 0o755 });
+            lacking.nodes.insert(folder.to_owned(), ListedFile::Folder { mode: 0o755 });
         } else if !commit.has_folder(folder) {
             continue;
         }

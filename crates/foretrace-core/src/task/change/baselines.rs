@@ -14,7 +14,7 @@ use crate::record::{Hot, SCRIPT_PATH};
 use crate::stats::COVERAGE;
 use crate::suite::{Item, ItemKey, Suite};
 use crate::task::peers::{Hottest, Quantiles, Shares};
-use crate::task::sources::{File, Sources};
+use crate::task::sources::{File, PromptFiles};
 use crate::task::{Baseline, Baselines};
 
 /// A guess that knows no measurement gives an interval that reaches this factor to each side.
@@ -54,7 +54,7 @@ pub fn baselines<'a>(suite: &'a Suite, keys: &[ItemKey]) -> Result<Baselines<'a>
         }
     }
     let pools: HashMap<_, _> = members.into_iter().map(|(key, peers)| (key, Pool::of(&peers))).collect();
-    let mut sources = Sources::new(suite);
+    let mut sources = PromptFiles::new(suite);
     Ok(Box::new(move |item| {
         let (truth, meta, reference) = shapes::read(item)?;
         let truth = match truth {

@@ -8,7 +8,7 @@ use super::shapes::{self, COST, DIRECTION, Meta, Ratios, Truth};
 use crate::record::Direction;
 use crate::stats::{Pair, PredictionInterval, closeness, ndcg};
 use crate::suite::Suite;
-use crate::task::sources::Sources;
+use crate::task::sources::PromptFiles;
 use crate::task::{Judge, Unreadable, Verdict};
 
 /// A patch of which a model says nothing is picked last.
@@ -17,7 +17,7 @@ const UNKNOWN_LOSS: f64 = 1e9;
 type Observations = Vec<(&'static str, Pair)>;
 
 pub fn judge(suite: &Suite) -> Judge<'_> {
-    let mut sources = Sources::new(suite);
+    let mut sources = PromptFiles::new(suite);
     Box::new(move |item, responses| {
         let (truth, meta, _) = shapes::read(item)?;
         let responses = responses.iter().map(|response| response.ok_or(Unreadable::Unparsed));

@@ -8,7 +8,9 @@ use super::prediction::{METHODS, MOST_RATIO, RatioPrediction};
 use super::shapes::{self, DiffLine, Meta, Ratios, Truth};
 use crate::suite::{Item, Suite};
 use crate::task::Baseline;
-use crate::task::view::{Annotated, Cell, Confusion, Entry, ItemView, Judged, Notes, Plot, Ranking, Sheet, Tone, View};
+use crate::task::view::{
+    Annotated, Cell, Confusion, ItemView, Judged, Notes, Plot, RankedEntry, Ranking, Sheet, Tone, View,
+};
 use crate::units::{size, time};
 
 /// A ratio is ticked within this factor.
@@ -128,7 +130,7 @@ fn with_ratios(mut view: ItemView, ratios: &Ratios, answers: &[Judged]) -> ItemV
         let entry = |name: &String| {
             let ms = ratios.changed_methods.iter().find(|hot| hot.name == *name).map(|hot| hot.value);
             let percent = ms.map_or(0, |ms| (100.0 * ms.abs() / total).round() as u8);
-            Entry {
+            RankedEntry {
                 name: name.clone(),
                 code: None,
                 measured: judged(ms.map(signed), None),

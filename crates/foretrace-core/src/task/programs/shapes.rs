@@ -124,7 +124,7 @@ pub struct CallMeta {
     pub varied: bool,
 }
 
-pub type Measures = [(&'static str, Option<usize>); 5];
+pub type NamedMeasures = [(&'static str, Option<usize>); 5];
 
 impl ProgramMeta {
     pub fn of(item: &Item) -> Result<Self> {
@@ -132,7 +132,7 @@ impl ProgramMeta {
     }
 
     /// Each measure of complexity, by its name in slices and correlations.
-    pub fn measures(&self) -> Measures {
+    pub fn measures(&self) -> NamedMeasures {
         [
             ("cc", Some(self.cc)),
             ("loc", Some(self.loc)),

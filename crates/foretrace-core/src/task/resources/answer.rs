@@ -57,7 +57,7 @@ pub fn schema(item: &Item) -> Value {
 /// A prediction with the keys that its prompt asks for, in their order.
 #[derive(Serialize)]
 #[serde(untagged)]
-pub enum Written<'a> {
+pub enum WrittenAnswer<'a> {
     Test(Box<Prediction>),
     Workload {
         wall_ms: Option<f64>,
@@ -78,12 +78,14 @@ pub struct MethodShare<'a> {
 }
 
 impl Prediction {
-    pub fn answer_to(&self, item: &Item) -> Written<'_> {
+    pub fn answer_to(&self, item: &Item) -> WrittenAnswer<'_> {
         if !is_workload(item) {
             let (wall_ms_interval, peak_bytes_interval, method_shares) = Default::default();
-            return Written::Test(Self { wall_ms_interval, peak_bytes_interval, method_shares, ..self.clone() }.into());
+            return WrittenAnswer::Test(
+                Self { wall_ms_interval, peak_bytes_interval, method_shares, ..self.clone() }.into(),
+            );
         }
-        Written::Workload {
+        WrittenAnswer::Workload {
             wall_ms: self.wall_ms,
             wall_ms_interval: self.wall_ms_interval,
             peak_bytes: self.peak_bytes,

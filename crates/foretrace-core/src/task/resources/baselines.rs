@@ -12,7 +12,7 @@ use super::metrics::QUANTITIES;
 use super::peers::{Hottest, Quantiles, Shares};
 use super::prediction::{NAMES, Prediction};
 use super::shapes::{Meta, Reference, Truth, is_workload};
-use super::sources::{File, Sources};
+use super::sources::{File, PromptFiles};
 use crate::digest::seeded;
 use crate::language::estimate::ShownFile;
 use crate::language::{self, LanguageFacts};
@@ -38,7 +38,7 @@ pub fn baselines<'a>(suite: &'a Suite, keys: &[ItemKey]) -> Result<Baselines<'a>
         }
     }
     let pools: HashMap<_, _> = members.into_iter().map(|(key, peers)| (key, Pool::of(&peers))).collect();
-    let mut sources = Sources::new(suite);
+    let mut sources = PromptFiles::new(suite);
     Ok(Box::new(move |item| {
         let (files, group) = (sources.files(&item.prompt)?, &item.group);
         let pool = |project| pools.get(&(is_workload(item), project)).context("it is not among the suite's items");

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use anyhow::Context;
 use serde_json::Value;
 
-use super::metrics::{self, QUANTITIES, Quantity, RANKINGS, Ranking};
+use super::metrics::{self, QUANTITIES, Quantity, RANKINGS, RankingMetric};
 use super::names;
 use super::prediction::{NAMES, Prediction};
 use super::shapes::{TestResult, Truth, is_workload};
-use super::sources::Sources;
+use super::sources::PromptFiles;
 use crate::record::{Hot, Outcome};
 use crate::stats::{Pair, PredictionInterval, closeness, ndcg, overlap};
 use crate::suite::Suite;
@@ -19,7 +19,7 @@ use crate::task::{Judge, Unreadable, Verdict};
 pub const DEPTH: usize = 5;
 
 pub fn judge(suite: &Suite) -> Judge<'_> {
-    let mut sources = Sources::new(suite);
+    let mut sources = PromptFiles::new(suite);
     Box::new(move |item, responses| {
         let files = sources.files(&item.prompt)?;
         // The rest of the reference is as large as the truth, and of no use here.
@@ -110,11 +110,11 @@ struct Table<'a> {
     values: HashMap<&'a str, f64>,
     /// Sorted names.
     executed: &'a [Value],
-    metrics: &'a Ranking,
+    metrics: &'a RankingMetric,
 }
 
 impl<'a> Table<'a> {
-    fn new(entries: &'a [Hot], executed: &'a [Value], metrics: &'a Ranking) -> Self {
+    fn new(entries: &'a [Hot], executed: &'a [Value], metrics: &'a RankingMetric) -> Self {
         Self { entries, values: entries.iter().map(|hot| (hot.name.as_str(), hot.value)).collect(), executed, metrics }
     }
 

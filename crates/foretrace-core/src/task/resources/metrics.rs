@@ -76,7 +76,7 @@ pub const MEMORY: Quantity = quantity!("memory", "Memory", 10_000.0);
 pub const QUANTITIES: [Quantity; 2] = [WALL, MEMORY];
 
 /// The names of one ranking's metrics.
-pub struct Ranking {
+pub struct RankingMetric {
     pub title: &'static str,
     family: &'static str,
     /// Its first entry, in words.
@@ -88,7 +88,7 @@ pub struct Ranking {
 
 macro_rules! ranking {
     ($name:literal, $family:literal, $by:literal, $hottest:literal) => {
-        Ranking {
+        RankingMetric {
             title: concat!($family, " by ", $by),
             family: $family,
             hottest: $hottest,
@@ -100,7 +100,7 @@ macro_rules! ranking {
 }
 
 /// In the order of `Prediction::lists`.
-pub const RANKINGS: [Ranking; 4] = [
+pub const RANKINGS: [RankingMetric; 4] = [
     ranking!("methods_time", "Methods", "time", "method that takes the most time"),
     ranking!("methods_alloc", "Methods", "alloc", "method that allocates the most"),
     ranking!("lines_time", "Lines", "time", "line that takes the most time"),
@@ -199,7 +199,7 @@ fn of_quantity(&Quantity { name: quantity, title, closeness, coverage, interval_
     ]
 }
 
-fn of_ranking(&Ranking { title, family, hottest, recall, ndcg, executed }: &Ranking) -> [Metric; 3] {
+fn of_ranking(&RankingMetric { title, family, hottest, recall, ndcg, executed }: &RankingMetric) -> [Metric; 3] {
     [
         Metric::new(recall, format!("{title} recall@5"), Statistic::Rate, recall)
             .about(format!("How often the {hottest} is among the first five named.")),

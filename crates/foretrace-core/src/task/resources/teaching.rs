@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::answer::Written;
+use super::answer::WrittenAnswer;
 use super::prediction::Prediction;
 use super::shapes::{Reference, Truth, is_workload};
 use crate::language;
@@ -18,7 +18,7 @@ const TOLD: usize = 3;
 struct Answer<'a> {
     reasoning: &'a str,
     #[serde(flatten)]
-    prediction: Written<'a>,
+    prediction: WrittenAnswer<'a>,
 }
 
 pub fn teacher(suite: &Suite) -> Teacher<'_> {

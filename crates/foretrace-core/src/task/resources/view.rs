@@ -14,7 +14,7 @@ use crate::stats::Pair;
 use crate::suite::{Excerpt, Item, Suite};
 use crate::task::Baseline;
 use crate::task::view::{
-    Annotated, Cell, Change, Confusion, Entry, ItemView, Judged, Notes, Plot, Ranking, Sheet, Tone, View,
+    Annotated, Cell, Change, Confusion, ItemView, Judged, Notes, Plot, RankedEntry, Ranking, Sheet, Tone, View,
 };
 
 /// More of a line than the page has room for.
@@ -243,7 +243,7 @@ impl Table<'_> {
                 None if self.executed.contains(name) => cell(Some((self.format)(0.0)), None),
                 None => cell(Some("did not run".into()), Some(false)),
             };
-            Entry {
+            RankedEntry {
                 name: name.clone(),
                 code: self.code(name),
                 measured,

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use super::answer::Seen;
 use super::kind::Kind;
 use super::question::Asked;
-use crate::record::journal::{Call, Event};
+use crate::record::journal::{Call, JournalEvent};
 
 /// An account that would be longer is cut here, and says so.
 const MOST_STEPS: usize = 120;
@@ -87,72 +87,72 @@ impl<'a> Teller<'a> {
                 return;
             }
             let step = match event {
-                Event::Read(read, value) if *read == name => {
+                JournalEvent::Read(read, value) if *read == name => {
                     current = literal(value);
                     None
                 }
-                Event::Argument(name, value) if kind == Kind::Arguments => {
+                JournalEvent::Argument(name, value) if kind == Kind::Arguments => {
                     literal(value).map(|value| format!("`{name}` is {value}."))
                 }
-                Event::Visit(_) | Event::Cut if kind == Kind::Arguments => return,
-                Event::Visit(at) if *at == line && !name.is_empty() && kind != Kind::AfterIteration => {
+                JournalEvent::Visit(_) | JournalEvent::Cut if kind == Kind::Arguments => return,
+                JournalEvent::Visit(at) if *at == line && !name.is_empty() && kind != Kind::AfterIteration => {
                     visits += 1;
                     let value = current.map_or(String::new(), |value| format!(" Just before it, `{text}` is {value}."));
                     Some(format!("Line {at} has its visit {visits}.{value}"))
                 }
-                Event::Visit(at) => {
+                JournalEvent::Visit(at) => {
                     self.visit(None, *at);
                     None
                 }
-                Event::Inner(callee, at) if kind == Kind::CrossPath => {
+                JournalEvent::Inner(callee, at) if kind == Kind::CrossPath => {
                     self.visit(Some(callee), *at);
                     None
                 }
-                Event::Start(callee, _, depth, from) if kind.follows_callees() => {
+                JournalEvent::Start(callee, _, depth, from) if kind.follows_callees() => {
                     let from = from.map_or(String::new(), |from| format!(", called from line {from}"));
                     Some(format!("`{callee}` starts at depth {depth}{from}."))
                 }
-                Event::True(at) | Event::False(at)
+                JournalEvent::True(at) | JournalEvent::False(at)
                     if matches!(kind, Kind::Branches | Kind::BranchShare) && is_condition(at) =>
                 {
-                    Some(format!("The condition on line {at} is {}.", matches!(event, Event::True(_))))
+                    Some(format!("The condition on line {at} is {}.", matches!(event, JournalEvent::True(_))))
                 }
-                Event::Loop(at) if kind == Kind::IterationRange && *at == line => {
+                JournalEvent::Loop(at) if kind == Kind::IterationRange && *at == line => {
                     iterations = 0;
                     Some(format!("The loop on line {at} begins."))
                 }
-                Event::False(at) if kind == Kind::IterationRange && *at == line => {
+                JournalEvent::False(at) if kind == Kind::IterationRange && *at == line => {
                     Some("The loop ends without a `break`.".into())
                 }
-                Event::True(at) if is_about_loop && *at == line => {
+                JournalEvent::True(at) if is_about_loop && *at == line => {
                     iterations += 1;
                     Some(format!("Iteration {iterations} begins."))
                 }
-                Event::Iterated(at) if kind == Kind::AfterIteration && *at == line => {
+                JournalEvent::Iterated(at) if kind == Kind::AfterIteration && *at == line => {
                     let value = current.map_or(String::new(), |value| format!(", and `{text}` is {value}"));
                     Some(format!("Iteration {iterations} ends{value}."))
                 }
-                Event::Bound(bound, value) if kind == Kind::History && details.var.as_ref() == Some(bound) => {
+                JournalEvent::Bound(bound, value) if kind == Kind::History && details.var.as_ref() == Some(bound) => {
                     literal(value).map(|value| format!("`{bound}` is bound to {value}."))
                 }
-                Event::Use(name, defined, at) if kind.is_about_flow() && used.insert((name, defined, at)) => {
+                JournalEvent::Use(name, defined, at) if kind.is_about_flow() && used.insert((name, defined, at)) => {
                     Some(format!("Line {at} uses the `{name}` that line {defined} defined."))
                 }
-                Event::Raised(class) => Some(format!("{class} is raised, or reaches the call.")),
-                Event::Caught(class) => Some(format!("An `except` clause handles the {class}.")),
-                Event::Escaped(class, message) => Some(match message.strip_prefix('=') {
+                JournalEvent::Raised(class) => Some(format!("{class} is raised, or reaches the call.")),
+                JournalEvent::Caught(class) => Some(format!("An `except` clause handles the {class}.")),
+                JournalEvent::Escaped(class, message) => Some(match message.strip_prefix('=') {
                     Some(message) if kind == Kind::Raises => {
                         format!("The {class} escapes, with the message {message:?}.")
                     }
                     _ => format!("The {class} escapes."),
                 }),
-                Event::Returned(value) if kind == Kind::Returns => {
+                JournalEvent::Returned(value) if kind == Kind::Returns => {
                     literal(value).map(|value| format!("The call returns {value}."))
                 }
                 _ => None,
             };
             step.into_iter().for_each(|step| self.say(step));
-            let has_iterated = matches!(event, Event::Iterated(at) if *at == line);
+            let has_iterated = matches!(event, JournalEvent::Iterated(at) if *at == line);
             if details.visit == Some(visits) || has_iterated && details.iteration == Some(iterations) {
                 return;
             }

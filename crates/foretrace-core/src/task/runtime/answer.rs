@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::kind::Kind;
 use super::question::{Asked, nearest_line};
 use crate::language::python::syntax::value::Literal;
-use crate::record::journal::{Call, Event, Watched};
+use crate::record::journal::{Call, JournalEvent, Watched};
 
 /// Why a question has no answer.
 #[derive(Debug, Clone)]
@@ -34,15 +34,15 @@ const ASK_FOR_PARTS: &str = "Ask for a part of it, such as an attribute or len(.
 
 /// The lines that a call visits, in order.
 pub fn visits(call: &Call) -> impl Iterator<Item = u32> {
-    call.events.iter().filter_map(|event| if let Event::Visit(line) = event { Some(*line) } else { None })
+    call.events.iter().filter_map(|event| if let JournalEvent::Visit(line) = event { Some(*line) } else { None })
 }
 
 /// The values that a reading has at the events that `is_wanted` picks.
-pub fn readings<'a>(call: &'a Call, name: &str, is_wanted: impl Fn(&Event) -> bool) -> Vec<&'a str> {
+pub fn readings<'a>(call: &'a Call, name: &str, is_wanted: impl Fn(&JournalEvent) -> bool) -> Vec<&'a str> {
     let (mut current, mut found) = ("!is not set", Vec::new());
     for event in &call.events {
         match event {
-            Event::Read(read, value) if read == name => current = value,
+            JournalEvent::Read(read, value) if read == name => current = value,
             _ if is_wanted(event) => found.push(current),
             _ => {}
         }
@@ -54,22 +54,26 @@ pub fn readings<'a>(call: &'a Call, name: &str, is_wanted: impl Fn(&Event) -> bo
 pub fn values_by_visit<'a>(call: &'a Call, name: &str, line: u32) -> Vec<(u32, &'a str)> {
     let mut count = 0;
     let numbers = call.events.iter().filter_map(|event| match event {
-        Event::Visit(at) if *at == line => {
+        JournalEvent::Visit(at) if *at == line => {
             count += 1;
             Some(count)
         }
-        Event::Later(at, number) if *at == line => Some(*number),
+        JournalEvent::Later(at, number) if *at == line => Some(*number),
         _ => None,
     });
     numbers
-        .zip(readings(call, name, |event| matches!(event, Event::Visit(at) | Event::Later(at, _) if *at == line)))
+        .zip(readings(
+            call,
+            name,
+            |event| matches!(event, JournalEvent::Visit(at) | JournalEvent::Later(at, _) if *at == line),
+        ))
         .collect()
 }
 
 /// The lines that a call visits at all.
 pub fn visited(call: &Call) -> impl Iterator<Item = u32> {
     visits(call)
-        .chain(call.events.iter().filter_map(|e| if let Event::Later(line, _) = e { Some(*line) } else { None }))
+        .chain(call.events.iter().filter_map(|e| if let JournalEvent::Later(line, _) = e { Some(*line) } else { None }))
 }
 
 /// By line, over all calls: the visits, and how often a condition held and did not.
@@ -184,9 +188,9 @@ impl Asked {
         };
         Ok(match self.question.kind {
             Kind::Path => visits(call).collect(),
-            Kind::Iterations => json!(picked!(events, Event::True(at) if *at == line => ()).count()),
+            Kind::Iterations => json!(picked!(events, JournalEvent::True(at) if *at == line => ()).count()),
             Kind::AfterIteration => {
-                let values = readings(call, var, |event| matches!(event, Event::Iterated(at) if *at == line));
+                let values = readings(call, var, |event| matches!(event, JournalEvent::Iterated(at) if *at == line));
                 nth("iteration", details.iteration, values)?
             }
             Kind::Value if call.is_cut => {
@@ -195,20 +199,20 @@ impl Asked {
                 json!(literal(found.map_or("!is not written down", |(_, value)| value), || format!("`{var}`"))?)
             }
             Kind::Value => nth("visit", details.visit, self.values_at_line(call))?,
-            Kind::History => picked!(events, Event::Bound(name, value) if name == var => value)
+            Kind::History => picked!(events, JournalEvent::Bound(name, value) if name == var => value)
                 .map(|value| literal(value, || format!("a value of `{var}`")))
                 .collect::<Answered<_>>()?,
-            Kind::Arguments => picked!(events, Event::Argument(name, value) => (name, value))
+            Kind::Arguments => picked!(events, JournalEvent::Argument(name, value) => (name, value))
                 // The object that a method is called on is no argument in the call's text.
                 .filter(|(name, value)| !(self.is_receiver(name) && Literal::parse(value).is_none()))
                 .map(|(name, value)| Ok((name, literal(value, || format!("the argument `{name}`"))?)))
                 .collect::<Answered<_>>()?,
-            Kind::Returns => match picked!(events, Event::Returned(value) => value).next() {
+            Kind::Returns => match picked!(events, JournalEvent::Returned(value) => value).next() {
                 Some(value) => json!(literal(value, || "the result".into())?),
                 None => return unanswered(format!("call {} does not return", call.number), "Try --kind raises."),
             },
             Kind::DefUse => json!(pairs([call])?),
-            Kind::Raises => match picked!(events, Event::Escaped(class, message) => (class, message)).next() {
+            Kind::Raises => match picked!(events, JournalEvent::Escaped(class, message) => (class, message)).next() {
                 Some((class, message)) => match message.strip_prefix('=') {
                     Some(message) => json!({"type": class, "message": message}),
                     None => {
@@ -221,21 +225,21 @@ impl Asked {
                 },
                 None => Value::Null,
             },
-            Kind::Caught => picked!(events, Event::Caught(class) => class.as_str()).collect(),
+            Kind::Caught => picked!(events, JournalEvent::Caught(class) => class.as_str()).collect(),
             Kind::CrossPath => {
                 let own = self.target.full_name();
-                let step = |event: &Event| match event {
-                    Event::Visit(line) => Some(json!([own, line])),
-                    Event::Inner(name, line) => Some(json!([name, line])),
+                let step = |event: &JournalEvent| match event {
+                    JournalEvent::Visit(line) => Some(json!([own, line])),
+                    JournalEvent::Inner(name, line) => Some(json!([name, line])),
                     _ => None,
                 };
                 events.filter_map(step).collect()
             }
-            Kind::CallOrder => picked!(events, Event::Start(name, ..) => name.as_str()).collect(),
+            Kind::CallOrder => picked!(events, JournalEvent::Start(name, ..) => name.as_str()).collect(),
             Kind::Dispatch => {
-                picked!(events, Event::Start(name, _, _, at) if *at == Some(line) => name.as_str()).collect()
+                picked!(events, JournalEvent::Start(name, _, _, at) if *at == Some(line) => name.as_str()).collect()
             }
-            _ => json!(picked!(events, Event::Start(_, _, depth, _) => *depth).max().unwrap_or(1)),
+            _ => json!(picked!(events, JournalEvent::Start(_, _, depth, _) => *depth).max().unwrap_or(1)),
         })
     }
 
@@ -289,16 +293,16 @@ impl Asked {
             Kind::RaisingTests => {
                 let first = |watched: &Watched| {
                     let events = watched.calls.iter().flat_map(|call| &call.events);
-                    picked!(events, Event::Escaped(class, _) => class.clone()).next()
+                    picked!(events, JournalEvent::Escaped(class, _) => class.clone()).next()
                 };
                 seen.iter().filter_map(|(test, watched)| Some((*test, first(watched)?))).collect()
             }
-            Kind::ExceptionCounts => json!(counted(picked!(events(), Event::Raised(class) => class))),
+            Kind::ExceptionCounts => json!(counted(picked!(events(), JournalEvent::Raised(class) => class))),
             Kind::CallCounts => {
                 // In a recursion, several calls see one start.
                 let starts = seen.iter().flat_map(|(_, watched)| {
                     let events = watched.calls.iter().flat_map(|call| &call.events);
-                    picked!(events, Event::Start(name, serial, ..) => (serial, name))
+                    picked!(events, JournalEvent::Start(name, serial, ..) => (serial, name))
                         .collect::<BTreeMap<_, _>>()
                         .into_values()
                 });
@@ -334,7 +338,7 @@ impl Asked {
             _ => return Ok(()),
         };
         let events = calls.into_iter().flat_map(|call| &call.events);
-        let mut reasons = picked!(events, Event::Unclear(about, why) if *about == needed => why);
+        let mut reasons = picked!(events, JournalEvent::Unclear(about, why) if *about == needed => why);
         reasons.next().map_or(Ok(()), |why| unanswered(why, hint))
     }
 
@@ -359,7 +363,7 @@ impl Asked {
 
     fn values_at_line<'a>(&self, call: &'a Call) -> Vec<&'a str> {
         let name = self.reading().map(|reading| reading.name()).unwrap_or_default();
-        readings(call, &name, |event| matches!(event, Event::Visit(at) if *at == self.line()))
+        readings(call, &name, |event| matches!(event, JournalEvent::Visit(at) if *at == self.line()))
     }
 
     /// The values at the line, by call.
@@ -389,7 +393,7 @@ impl Asked {
 fn pairs<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Answered<BTreeSet<(&'a str, u32, u32)>> {
     let events = calls.into_iter().flat_map(|call| &call.events);
     let pairs: BTreeSet<_> =
-        picked!(events, Event::Use(name, defined, used) => (name.as_str(), *defined, *used)).collect();
+        picked!(events, JournalEvent::Use(name, defined, used) => (name.as_str(), *defined, *used)).collect();
     match pairs.iter().find(|(_, defined, _)| *defined == 0) {
         Some((name, _, used)) => unanswered(
             format!("line {used} reads `{name}`, which a statement that did not finish may have bound"),
@@ -399,17 +403,17 @@ fn pairs<'a>(calls: impl IntoIterator<Item = &'a Call>) -> Answered<BTreeSet<(&'
     }
 }
 
-fn iteration_range<'a>(events: impl Iterator<Item = &'a Event>, line: u32) -> Value {
+fn iteration_range<'a>(events: impl Iterator<Item = &'a JournalEvent>, line: u32) -> Value {
     let (mut lengths, mut breaks, mut is_exhausted) = (Vec::<u64>::new(), 0, false);
     for event in events {
         match event {
-            Event::Loop(at) if *at == line => {
+            JournalEvent::Loop(at) if *at == line => {
                 lengths.push(0);
                 is_exhausted = false;
             }
-            Event::True(at) if *at == line => lengths.last_mut().into_iter().for_each(|length| *length += 1),
-            Event::False(at) if *at == line => is_exhausted = true,
-            Event::After(at) if *at == line => breaks += u64::from(!is_exhausted),
+            JournalEvent::True(at) if *at == line => lengths.last_mut().into_iter().for_each(|length| *length += 1),
+            JournalEvent::False(at) if *at == line => is_exhausted = true,
+            JournalEvent::After(at) if *at == line => breaks += u64::from(!is_exhausted),
             _ => {}
         }
     }

@@ -10,7 +10,7 @@ use super::compare::form;
 use super::kind::Kind;
 use super::question::{Asked, Target};
 use crate::record::journal::{
-    Chance, FURTHER_RUNS, Journal, Observation, Observer, Occasion, Plan, Replacement, WORLDS, Watch, Watched,
+    Chance, FURTHER_RUNS, Journal, ObservedRun, Observer, Occasion, Plan, Replacement, WORLDS, Watch, Watched,
 };
 use crate::record::survey::Survey;
 use crate::record::{Edits, Entry, Lines, Outcome, Refusal, Session, Workload};
@@ -53,7 +53,7 @@ pub enum Others {
 
 /// What is known of a test before it is observed.
 #[derive(Clone)]
-pub struct Trial {
+pub struct KnownTest {
     /// How it ends unobserved. Without this it may end in any way, but must end soon.
     pub ending: Option<Ending>,
     pub seconds: f64,
@@ -67,14 +67,14 @@ pub struct Trial {
     pub is_long: bool,
 }
 
-impl Trial {
+impl KnownTest {
     pub fn entry<'a>(&'a self, test: &'a str) -> Entry<'a> {
         self.workload.as_ref().map_or(Entry::Test(test), Entry::Workload)
     }
 }
 
 /// By the test's id.
-pub type Trials = BTreeMap<String, Trial>;
+pub type Trials = BTreeMap<String, KnownTest>;
 
 /// A journal, with the function of each of its watches as a file and a line.
 pub struct Recorded {
@@ -101,16 +101,16 @@ impl Recorded {
 pub type Recordings = BTreeMap<String, Answered<Recorded>>;
 
 /// Runs tests on one state of the code.
-pub struct Engine<'e, 'a> {
+pub struct QuestionEngine<'e, 'a> {
     pub observer: &'e mut Observer<'a>,
     pub edits: &'e Edits,
     pub limits: Limits,
 }
 
-impl Engine<'_, '_> {
+impl QuestionEngine<'_, '_> {
     /// Runs a test unobserved. The error is for one whose own call does not run to an end.
     /// `patience` is in seconds, for grown code that may never end.
-    pub fn trial(&mut self, entry: Entry, patience: Option<f64>) -> Result<Result<Trial, Refusal>> {
+    pub fn trial(&mut self, entry: Entry, patience: Option<f64>) -> Result<Result<KnownTest, Refusal>> {
         let lab = self.observer.lab;
         let mut session = Session::new(lab, self.observer.usual_worker(), entry, self.edits);
         if let Some(seconds) = patience {
@@ -125,10 +125,10 @@ impl Engine<'_, '_> {
         }
         let workload = if let Entry::Workload(workload) = entry { Some(workload.clone()) } else { None };
         let (lines, seconds) = (session.lines(&first)?, first.seconds);
-        Ok(Ok(Trial { lines, seconds, ending: Some(first.ending), case: None, workload, is_long: false }))
+        Ok(Ok(KnownTest { lines, seconds, ending: Some(first.ending), case: None, workload, is_long: false }))
     }
 
-    pub fn survey(&mut self, run: (&str, &Trial)) -> Result<Answered<Survey>> {
+    pub fn survey(&mut self, run: (&str, &KnownTest)) -> Result<Answered<Survey>> {
         Ok(self.record(Chance::USUAL, run, Vec::new(), Others::Surveyed)?.map(|recorded| recorded.journal.survey))
     }
 
@@ -207,7 +207,12 @@ impl Engine<'_, '_> {
             let text = asked.question.details.expr.clone().unwrap_or_default();
             let mut watch = asked.target.watch();
             watch.replaced = Some(Replacement { lines: asked.span(), text });
-            match self.record(chance, (test, &Trial { ending: None, ..trial.clone() }), vec![watch], Others::Ignored)? {
+            match self.record(
+                chance,
+                (test, &KnownTest { ending: None, ..trial.clone() }),
+                vec![watch],
+                Others::Ignored,
+            )? {
                 Ok(recorded) => {
                     let counts = recorded.of(&asked.target).into_iter().flat_map(|watched| &watched.counts);
                     counts.for_each(|(line, _)| _ = lost.remove(line));
@@ -224,7 +229,7 @@ impl Engine<'_, '_> {
     pub fn record(
         &mut self,
         chance: Chance,
-        (test, trial): (&str, &Trial),
+        (test, trial): (&str, &KnownTest),
         watches: Vec<Watch>,
         others: Others,
     ) -> Result<Answered<Recorded>> {
@@ -242,7 +247,7 @@ impl Engine<'_, '_> {
         let most = host.options.timeout * ALLOWANCE;
         let seconds = if trial.ending.is_some() { most } else { most.min(PATIENCE.0 + PATIENCE.1 * trial.seconds) };
         let occasion = Occasion { entry: trial.entry(test), case: trial.case, edits: self.edits, seconds };
-        let Observation { ending, journal, ran_as } = self.observer.observe(occasion, &plan)?;
+        let ObservedRun { ending, journal, ran_as } = self.observer.observe(occasion, &plan)?;
         let Some((journal, ran_as)) = journal.zip(ran_as).filter(|_| has_ended(&ending)) else {
             return Ok(unanswered(format!("{test} does not run to its end: {}", ending.summary()), OTHER_TEST));
         };
@@ -271,7 +276,7 @@ impl Engine<'_, '_> {
 const OTHER_TEST: &str = "Name another test.";
 
 fn with_any_ending(trials: &Trials) -> Trials {
-    trials.iter().map(|(test, trial)| (test.clone(), Trial { ending: None, ..trial.clone() })).collect()
+    trials.iter().map(|(test, trial)| (test.clone(), KnownTest { ending: None, ..trial.clone() })).collect()
 }
 
 /// The hint for a condition that gives no answer. Python quotes the name in the message of a `NameError`.

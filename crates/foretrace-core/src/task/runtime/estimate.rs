@@ -22,13 +22,13 @@ fn grade(error: f64) -> f64 {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Estimate {
+pub struct EstimatedAnswer {
     pub answer: f64,
     /// Its ends are meant to hold the truth four times in five.
     pub interval: [f64; 2],
 }
 
-impl Estimate {
+impl EstimatedAnswer {
     /// An answer without an interval claims to be exact.
     fn read(fields: &Map<String, Value>) -> Option<Self> {
         let number = |value: &Value| {
@@ -68,8 +68,8 @@ pub fn metrics() -> [Metric; 4] {
 pub fn verdict(truth: f64, response: Option<&str>) -> Verdict {
     let read = response
         .ok_or(Unreadable::Unparsed)
-        .and_then(|text| reader::last_answer(text, &["answer", "interval"], Estimate::read));
-    let Estimate { answer, interval } = read.unwrap_or(Estimate { answer: 0.0, interval: [0.0; 2] });
+        .and_then(|text| reader::last_answer(text, &["answer", "interval"], EstimatedAnswer::read));
+    let EstimatedAnswer { answer, interval } = read.unwrap_or(EstimatedAnswer { answer: 0.0, interval: [0.0; 2] });
     let [truth, answer, low, high] =
         [truth, answer, interval[0], interval[1]].map(|n| n.max(truth * LEAST_RATIO).log10());
     let interval = PredictionInterval::new(low, high);

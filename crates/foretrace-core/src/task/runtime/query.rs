@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::answer::Unanswered;
-use super::engine::{Engine, Limits, Trials};
+use super::engine::{Limits, QuestionEngine, Trials};
 use super::question::{Asked, Question, Target};
 use crate::error::{failure, usage};
 use crate::event::{Event, Notify};
@@ -17,14 +17,14 @@ use crate::record::{Edits, Lab, Place, file_of};
 const LIMITS: Limits = Limits { most_events: 2_000_000, longest_value: 100_000, room: [u32::MAX; 2] };
 
 #[derive(Serialize)]
-pub struct Reply {
+pub struct QueryReply {
     pub answer: Value,
     /// How long the test's own call took in each observed run.
     pub observed_ms: Vec<f64>,
 }
 
 /// The question's tests may be any selectors, and its details are complete.
-pub fn query(lab: &Lab, mut question: Question, notify: Notify) -> Result<Reply> {
+pub fn query(lab: &Lab, mut question: Question, notify: Notify) -> Result<QueryReply> {
     lab.language().facts().require_task(super::TASK.name)?;
     let target = Target::named(lab, &question.function)?;
     let mut observer = Observer::new(lab);
@@ -43,7 +43,7 @@ pub fn query(lab: &Lab, mut question: Question, notify: Notify) -> Result<Reply>
         return Err(usage(message, format!("Name one, such as {first}.")));
     }
     notify(Event::Step("Observing".into()));
-    let mut engine = Engine { observer: &mut observer, edits: &Edits::default(), limits: LIMITS };
+    let mut engine = QuestionEngine { observer: &mut observer, edits: &Edits::default(), limits: LIMITS };
     let mut trials = Trials::new();
     for test in &found.tests {
         match engine.trial(test.into(), None)? {
@@ -58,7 +58,7 @@ pub fn query(lab: &Lab, mut question: Question, notify: Notify) -> Result<Reply>
     question.tests = trials.keys().cloned().collect();
     let asked = Asked { question, target, has_steps: false };
     match engine.answers(std::slice::from_ref(&asked), &trials)?.remove(0).0 {
-        Ok(answer) => Ok(Reply { answer, observed_ms: observer.windows_ms }),
+        Ok(answer) => Ok(QueryReply { answer, observed_ms: observer.windows_ms }),
         Err(Unanswered { message, hint, .. }) if hint.is_empty() => {
             Err(failure(message, nearest_called(&asked, &trials)))
         }

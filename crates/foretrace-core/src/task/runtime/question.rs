@@ -215,7 +215,8 @@ impl Asked {
         details.line.map_or(Ok(()), |line| self.check_line(line))?;
         details.var.as_deref().map_or(Ok(()), |var| self.check_var(var))?;
         if let Some(expr) = &details.expr {
-            let read = |tree: &tree::Tree| (tree.errors().is_empty() && tree.suite().len() == 1, tree::yields(tree));
+            let read =
+                |tree: &tree::SyntaxTree| (tree.errors().is_empty() && tree.suite().len() == 1, tree::yields(tree));
             let (is_valid, yields) = tree::with_tree(&format!("if ({expr}\n): pass"), read)?;
             if expr.trim().is_empty() || !is_valid {
                 return Err(usage(format!("`{expr}` is not a Python expression"), "Give one such as 'price < 3'."));

@@ -6,7 +6,7 @@ use super::answer::values_by_visit;
 use super::kind::Kind;
 use super::question::Asked;
 use super::rung::Work;
-use crate::record::journal::{Call, Event, Watched};
+use crate::record::journal::{Call, JournalEvent, Watched};
 use crate::record::survey::{Activity, Survey, WORK_A_STEP, units};
 
 /// An answer is compared with those of this many other calls.
@@ -56,7 +56,7 @@ impl Asked {
                 let events = watched.calls.iter().flat_map(|call| &call.events);
                 activity
                     .work()
-                    .min(WORK_A_STEP * events.filter(|event| matches!(event, Event::Raised(_))).count() as f64)
+                    .min(WORK_A_STEP * events.filter(|event| matches!(event, JournalEvent::Raised(_))).count() as f64)
             }
             // Many decisions start no function either way.
             Kind::TotalCalls => (activity.during / 2.0).min(WORK_A_STEP * watched.totals[1] as f64),
@@ -82,7 +82,7 @@ impl Asked {
         let (before, settled) = (units(call.work[0]), self.settled_at(call));
         let events = &call.events[..settled.unwrap_or(call.events.len())];
         let noted =
-            events.iter().rev().find_map(|event| if let Event::Work(work) = event { Some(*work) } else { None });
+            events.iter().rev().find_map(|event| if let JournalEvent::Work(work) = event { Some(*work) } else { None });
         let inside = settled.map_or(units(call.work[1]) - before, |_| units(noted.unwrap_or(0)));
         let arithmetic = self.arithmetic(call, events.len());
         // What a callee gives mostly follows from what it is for, and a function's own way is one of a few.
@@ -114,13 +114,15 @@ impl Asked {
         let (mut number, mut has_changed, mut settled) = (0, false, 0);
         for (index, event) in call.events.iter().enumerate() {
             match event {
-                Event::Read(name, _) => has_changed |= Some(name) == details.var.as_ref(),
-                Event::Visit(at) if details.visit.is_some() => number += u32::from(*at == line),
-                Event::Later(at, later) if details.visit.is_some() && *at == line => number = *later,
-                Event::Iterated(at) if details.iteration.is_some() => number += u32::from(*at == line),
+                JournalEvent::Read(name, _) => has_changed |= Some(name) == details.var.as_ref(),
+                JournalEvent::Visit(at) if details.visit.is_some() => number += u32::from(*at == line),
+                JournalEvent::Later(at, later) if details.visit.is_some() && *at == line => number = *later,
+                JournalEvent::Iterated(at) if details.iteration.is_some() => number += u32::from(*at == line),
                 _ => {}
             }
-            if has_changed && matches!(event, Event::Visit(_) | Event::Later(..) | Event::Iterated(_)) {
+            if has_changed
+                && matches!(event, JournalEvent::Visit(_) | JournalEvent::Later(..) | JournalEvent::Iterated(_))
+            {
                 (has_changed, settled) = (false, index);
             }
             if number == wanted {
@@ -152,13 +154,13 @@ impl Asked {
         let (mut numbers, mut visits, mut growth) = (BTreeMap::<&str, Vec<f64>>::new(), BTreeMap::new(), None);
         for event in &call.events[..events] {
             match event {
-                Event::Read(name, value) if growth.is_none() && var.is_none_or(|var| var == name) => {
+                JournalEvent::Read(name, value) if growth.is_none() && var.is_none_or(|var| var == name) => {
                     numbers.entry(name).or_default().extend(value.parse::<f64>());
                 }
-                Event::Visit(line) => *visits.entry(*line).or_insert(0.0) += 1.0,
-                Event::Cut => growth = Some(1.0),
+                JournalEvent::Visit(line) => *visits.entry(*line).or_insert(0.0) += 1.0,
+                JournalEvent::Cut => growth = Some(1.0),
                 // The rest of a long call is taken to go on as it began, and to end before the next power of two.
-                Event::Later(line, number) => {
+                JournalEvent::Later(line, number) => {
                     let seen = visits.get(line).filter(|seen| **seen >= 8.0);
                     growth =
                         growth.map(|growth: f64| growth.max(seen.map_or(1.0, |seen| 1.5 * f64::from(*number) / seen)));

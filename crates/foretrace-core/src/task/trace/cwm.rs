@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::shapes;
-use crate::record::trace::{Event, SCRIPT, Step};
+use crate::record::trace::{SCRIPT, Step, StepKind};
 use crate::suite::{Item, Suite};
 use crate::text::pattern;
 
@@ -30,11 +30,11 @@ pub fn text(suite: &Suite, item: &Item) -> Result<Result<String, &'static str>> 
         let value = quoted(step.value.as_deref().unwrap_or_default());
         // The format has the four events of `sys.settrace`, so the other three become what they are there.
         text += &match step.event {
-            Event::Call | Event::Resume => format!("<|call_sep|>{{{locals}}}<|action_sep|>{source}\n"),
-            Event::Line => format!("<|line_sep|>{{{locals}}}<|action_sep|>{source}\n"),
-            Event::Return | Event::Yield => format!("<|return_sep|><|action_sep|>{source}\n<|arg_sep|>{value}"),
-            Event::Escape => format!("<|return_sep|><|action_sep|>{source}\n<|arg_sep|>\"None\""),
-            Event::Exception => format!("<|exception_sep|><|action_sep|>{source}\n<|arg_sep|>{value}"),
+            StepKind::Call | StepKind::Resume => format!("<|call_sep|>{{{locals}}}<|action_sep|>{source}\n"),
+            StepKind::Line => format!("<|line_sep|>{{{locals}}}<|action_sep|>{source}\n"),
+            StepKind::Return | StepKind::Yield => format!("<|return_sep|><|action_sep|>{source}\n<|arg_sep|>{value}"),
+            StepKind::Escape => format!("<|return_sep|><|action_sep|>{source}\n<|arg_sep|>\"None\""),
+            StepKind::Exception => format!("<|exception_sep|><|action_sep|>{source}\n<|arg_sep|>{value}"),
         };
         text += "<|frame_sep|>";
     }

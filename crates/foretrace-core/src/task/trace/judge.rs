@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::shapes::{self, Steps};
 use crate::language::python::syntax::repr::with_classes_quoted;
-use crate::record::trace::{Event, Locals, MOST_STEPS, Step, Trace};
+use crate::record::trace::{Locals, MOST_STEPS, Step, StepKind, Trace};
 use crate::stats::{Pair, Statistic};
 use crate::suite::{Item, Suite};
 use crate::task::{Judge, Metric, Slice, Unreadable, Verdict, compare, reader};
@@ -65,7 +65,7 @@ pub fn right_steps(trace: &Trace, said: &[Value]) -> usize {
 
 fn is_in_place(step: &Step, said: &Value) -> bool {
     let bare = |name: &'_ str| name.rsplit('.').next().map(str::to_owned);
-    Event::deserialize(&said["event"]).ok() == Some(step.event)
+    StepKind::deserialize(&said["event"]).ok() == Some(step.event)
         && said["line"] == step.line
         && said["function"].as_str().is_none_or(|function| bare(function) == bare(&step.function))
 }

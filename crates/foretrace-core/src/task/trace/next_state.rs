@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::shapes::{self, InOrder, written};
-use crate::record::trace::{Event, Locals, Step};
+use crate::record::trace::{Locals, Step, StepKind};
 use crate::suite::{Item, Message, Suite};
 use crate::task::exporting::StepChat;
 
@@ -13,7 +13,7 @@ const QUESTION: &str = "What happens next? Reply with that one step.";
 /// A step in full, for those who write prompts of their own.
 #[derive(Serialize)]
 struct FullStep<'a> {
-    event: Event,
+    event: StepKind,
     function: &'a str,
     depth: usize,
     path: &'a str,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::record::Refusal;
-use crate::record::trace::{Event, LONGEST_VALUE, MOST_STEPS, Step, Trace};
+use crate::record::trace::{LONGEST_VALUE, MOST_STEPS, Step, StepKind, Trace};
 use crate::suite::Item;
 
 /// The path of a single program in its steps.
@@ -36,7 +36,7 @@ pub struct TestMeta<'a> {
 /// A step as the prompt asks for it.
 #[derive(Serialize)]
 struct AnswerStep<'a> {
-    event: Event,
+    event: StepKind,
     #[serde(skip_serializing_if = "Option::is_none")]
     function: Option<&'a str>,
     line: u32,
@@ -49,7 +49,7 @@ struct AnswerStep<'a> {
 fn asked(step: &Step) -> AnswerStep<'_> {
     AnswerStep {
         event: step.event,
-        function: matches!(step.event, Event::Call | Event::Resume).then_some(&step.function),
+        function: matches!(step.event, StepKind::Call | StepKind::Resume).then_some(&step.function),
         line: step.line,
         locals: step.event.has_locals().then_some(InOrder(&step.changed)),
         value: step.value.as_deref(),

@@ -1,13 +1,13 @@
 //! A single program's trace in words.
 
-use crate::record::trace::{Event, SCRIPT, Step, Trace};
+use crate::record::trace::{SCRIPT, Step, StepKind, Trace};
 use crate::task::lesson::numbered;
 
 /// A numbered sentence for each step, but for those of a function that is only there to make the call.
 /// It is empty if no others are left.
 pub fn told(trace: &Trace) -> String {
     let is_told = |step: &&Step| match step.function == SCRIPT {
-        true => step.event != Event::Call,
+        true => step.event != StepKind::Call,
         false => step.call > 0,
     };
     let steps = numbered(&Vec::from_iter(trace.steps.iter().filter(is_told).map(sentence)));
@@ -24,15 +24,15 @@ fn sentence(step: &Step) -> String {
     let (value, source) = (step.value.as_deref().unwrap_or_default(), source.trim());
     let with = if changes.is_empty() { String::new() } else { format!(" with {changes}") };
     match step.event {
-        Event::Call => format!("`{function}` starts{with}."),
-        Event::Resume => format!("`{function}` goes on{with}."),
-        Event::Line if changes.is_empty() => format!("The line `{source}` is reached."),
-        Event::Line => format!("Now {changes}. The line `{source}` is reached."),
-        Event::Return if function == SCRIPT => "The program ends.".into(),
-        Event::Return => format!("`{function}` returns {value}."),
-        Event::Yield => format!("`{function}` yields {value}."),
-        Event::Exception => format!("`{source}` raises {value}."),
-        Event::Escape if function == SCRIPT => format!("The program ends by the {value}."),
-        Event::Escape => format!("The {value} leaves `{function}`."),
+        StepKind::Call => format!("`{function}` starts{with}."),
+        StepKind::Resume => format!("`{function}` goes on{with}."),
+        StepKind::Line if changes.is_empty() => format!("The line `{source}` is reached."),
+        StepKind::Line => format!("Now {changes}. The line `{source}` is reached."),
+        StepKind::Return if function == SCRIPT => "The program ends.".into(),
+        StepKind::Return => format!("`{function}` returns {value}."),
+        StepKind::Yield => format!("`{function}` yields {value}."),
+        StepKind::Exception => format!("`{source}` raises {value}."),
+        StepKind::Escape if function == SCRIPT => format!("The program ends by the {value}."),
+        StepKind::Escape => format!("The {value} leaves `{function}`."),
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 pub use super::facts::Facts;
-use super::graph::Graph;
+use super::graph::CallGraph;
 use super::{ShownFile, reader};
 
 /// A line on which one function may call another. Each is a path and a qualified name.
@@ -32,7 +32,7 @@ pub fn edges(
     is_caller: impl Fn(&str, &str) -> bool,
     mut take: impl FnMut(&Edge),
 ) {
-    let graph = Graph::new(files, facts);
+    let graph = CallGraph::new(files, facts);
     for (place, (file, facts)) in files.iter().zip(facts).enumerate() {
         for (index, caller) in facts.functions.iter().enumerate().filter(|(_, it)| is_caller(file.path, &it.name)) {
             for used in &caller.uses {

@@ -6,7 +6,7 @@ use super::costs::Cost;
 
 #[derive(Default)]
 pub struct Facts {
-    pub functions: Vec<Function>,
+    pub functions: Vec<FunctionFacts>,
     pub classes: Vec<Class>,
     /// The dotted path that each imported name stands for. A relative one starts with a dot.
     pub imports: HashMap<String, String>,
@@ -21,7 +21,7 @@ pub struct Class {
 }
 
 #[derive(Default)]
-pub struct Function {
+pub struct FunctionFacts {
     /// Without the module, as in `Class.name`.
     pub name: String,
     /// The index of the class that `self` is an instance of.
@@ -38,12 +38,12 @@ pub struct Use {
     pub line: u32,
     /// How often it is reached in one call of its function.
     pub times: f64,
-    pub target: Target,
+    pub target: CallTarget,
     /// What a call costs if it leaves the project. None for a mere mention, as of a callback or a property.
     pub library: Option<Cost>,
 }
 
-pub enum Target {
+pub enum CallTarget {
     Name(String),
     Attribute(Receiver, String),
     /// Any method whose name starts so, as in `getattr(self, "visit_" + kind)`.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::ShownFile;
 use super::costs::Cost;
-use super::graph::{Graph, Id};
+use super::graph::{CallGraph, Id};
 
 /// Guessed loop lengths multiply along a chain of calls, and so do their errors; this pulls each count towards 1.
 const SHRINK: f64 = 0.8;
@@ -27,7 +27,7 @@ struct Node<'a> {
     entered: usize,
 }
 
-pub fn visits<'a>(graph: &Graph<'a>, entries: &[Id]) -> Vec<Visit<'a>> {
+pub fn visits<'a>(graph: &CallGraph<'a>, entries: &[Id]) -> Vec<Visit<'a>> {
     let mut calls: HashMap<Id, f64> = entries.iter().map(|&entry| (entry, 1.0)).collect();
     let mut visits = Vec::new();
     // Callers come first, so a recursive call arrives after its callee is done and adds nothing.
@@ -43,7 +43,7 @@ pub fn visits<'a>(graph: &Graph<'a>, entries: &[Id]) -> Vec<Visit<'a>> {
 }
 
 /// A depth-first search with a stack of its own, since chains of calls can be as long as the source.
-fn callees_first<'a>(graph: &Graph<'a>, entries: &[Id]) -> Vec<Node<'a>> {
+fn callees_first<'a>(graph: &CallGraph<'a>, entries: &[Id]) -> Vec<Node<'a>> {
     let mut seen = std::collections::HashSet::new();
     let mut done = Vec::new();
     for &entry in entries {
@@ -60,7 +60,7 @@ fn callees_first<'a>(graph: &Graph<'a>, entries: &[Id]) -> Vec<Node<'a>> {
     done
 }
 
-fn node<'a>(graph: &Graph<'a>, id: Id) -> Option<Node<'a>> {
+fn node<'a>(graph: &CallGraph<'a>, id: Id) -> Option<Node<'a>> {
     let (file, function) = graph.function(id)?;
     let mut lines = function.costs.clone();
     let mut callees = Vec::new();

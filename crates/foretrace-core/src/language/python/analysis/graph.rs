@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::ShownFile;
 use super::costs::{self, Cost};
-use super::facts::{Facts, Function, Receiver, Target, Use};
+use super::facts::{CallTarget, Facts, FunctionFacts, Receiver, Use};
 
 /// The chance that a function which is mentioned, and not called, is called by whoever receives it.
 const MENTION: f64 = 0.7;
@@ -30,7 +30,7 @@ pub struct Callees {
     pub cost: Cost,
 }
 
-pub struct Graph<'a> {
+pub struct CallGraph<'a> {
     files: &'a [ShownFile<'a>],
     facts: &'a [Arc<Facts>],
     /// By file and qualified name. Of a getter and its setter, the getter.
@@ -41,7 +41,7 @@ pub struct Graph<'a> {
     lineages: HashMap<Id, Vec<Id>>,
 }
 
-impl<'a> Graph<'a> {
+impl<'a> CallGraph<'a> {
     pub fn new(files: &'a [ShownFile<'a>], facts: &'a [Arc<Facts>]) -> Self {
         let (definitions, top_level, methods, lineages) = Default::default();
         let mut graph = Self { files, facts, definitions, top_level, methods, lineages };
@@ -88,7 +88,7 @@ impl<'a> Graph<'a> {
         lineage
     }
 
-    pub fn function(&self, (file, index): Id) -> Option<(&'a ShownFile<'a>, &'a Function)> {
+    pub fn function(&self, (file, index): Id) -> Option<(&'a ShownFile<'a>, &'a FunctionFacts)> {
         Some((self.files.get(file)?, self.facts.get(file)?.functions.get(index)?))
     }
 
@@ -118,16 +118,16 @@ impl<'a> Graph<'a> {
         let file = caller.0;
         let own_class = function.class.map(|class| (file, class));
         match &used.target {
-            Target::Inner(index) => shared([(file, *index)], MENTION, None),
-            Target::Name(name) => self.enter(self.name(file, &function.name, name), used),
-            Target::Prefixed(start) => {
+            CallTarget::Inner(index) => shared([(file, *index)], MENTION, None),
+            CallTarget::Name(name) => self.enter(self.name(file, &function.name, name), used),
+            CallTarget::Prefixed(start) => {
                 let methods = self.methods.range(start.as_str()..).take_while(|(name, _)| name.starts_with(start));
                 shared(methods.flat_map(|(_, methods)| methods).copied(), 1.0, None)
             }
-            Target::Attribute(Receiver::Super, name) => {
+            CallTarget::Attribute(Receiver::Super, name) => {
                 self.enter(own_class.and_then(|class| self.inherited(class, name, 1)).map(Definition::Function), used)
             }
-            Target::Attribute(Receiver::Own, name) if let Some(class) = own_class => {
+            CallTarget::Attribute(Receiver::Own, name) if let Some(class) = own_class => {
                 let is_subclass = |method: &Id| {
                     let other = self.function(*method).and_then(|(_, function)| function.class);
                     other
@@ -139,7 +139,7 @@ impl<'a> Graph<'a> {
                     self.methods_named(name).filter(|method| Some(*method) != inherited).filter(is_subclass);
                 shared(inherited.into_iter().chain(overrides), 1.0, used.library)
             }
-            Target::Attribute(Receiver::Named(owner), name) => match self.name(file, &function.name, owner) {
+            CallTarget::Attribute(Receiver::Named(owner), name) => match self.name(file, &function.name, owner) {
                 Some(Definition::Class(class)) => shared(self.inherited(class, name, 0), 1.0, used.library),
                 None if let Some(module) = self.facts.get(file).and_then(|facts| facts.imports.get(owner)) => {
                     match self.exported(module, name) {
@@ -150,7 +150,7 @@ impl<'a> Graph<'a> {
                 None if let Some(member) = self.member_of_module(owner, name) => self.enter(Some(member), used),
                 _ => self.any_method(name, used),
             },
-            Target::Attribute(_, name) => self.any_method(name, used),
+            CallTarget::Attribute(_, name) => self.any_method(name, used),
         }
     }
 

@@ -15,13 +15,13 @@ use std::collections::BTreeMap;
 use crate::language::estimate::TOP;
 pub use crate::language::estimate::{Estimate, ShownFile};
 use costs::Cost;
-use graph::Graph;
+use graph::CallGraph;
 
 /// The test's file is the last of `files`, and `test` is its id: `path::Class::name[parameters]`.
 /// A file that is past the parser's limits counts as empty.
 pub fn predict(files: &[ShownFile], test: &str) -> Estimate {
     let facts: Vec<_> = files.iter().map(|file| facts::Facts::of(&shown_text(file)).into()).collect();
-    let graph = Graph::new(files, &facts);
+    let graph = CallGraph::new(files, &facts);
     let mut methods: BTreeMap<String, Cost> = BTreeMap::new();
     let mut lines: BTreeMap<(&str, u32), Cost> = BTreeMap::new();
     let mut total = costs::EMPTY_TEST;

@@ -8,9 +8,9 @@ use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::{Ranged, TextSize};
 
 use super::costs::{self, Cost};
-use super::facts::{Class, Facts, Function, Receiver, Target, Use};
+use super::facts::{CallTarget, Class, Facts, FunctionFacts, Receiver, Use};
 use crate::language::python::syntax::Outline;
-use crate::language::python::syntax::tree::{self, Lines};
+use crate::language::python::syntax::tree::{self, LineIndex};
 
 const BRANCH: f64 = 0.5;
 /// Handlers, and branches that raise.
@@ -22,7 +22,7 @@ const MAX_TIMES: f64 = 1e9;
 
 pub fn read(text: &str) -> Result<Facts> {
     tree::with_tree(text, |tree| {
-        let (lines, outline) = (Lines::new(text), Outline::of(text, tree));
+        let (lines, outline) = (LineIndex::new(text), Outline::of(text, tree));
         let mut reader = Reader { lines, outline, facts: Facts::default(), scope: Scope::default() };
         reader.visit_body(tree.suite());
         reader.facts
@@ -44,7 +44,7 @@ struct Scope<'a> {
 }
 
 struct Reader<'a> {
-    lines: Lines,
+    lines: LineIndex,
     outline: Outline,
     facts: Facts,
     scope: Scope<'a>,
@@ -55,7 +55,7 @@ impl<'a> Reader<'a> {
         self.outline.statement_line(self.lines.number(at))
     }
 
-    fn function(&mut self) -> Option<&mut Function> {
+    fn function(&mut self) -> Option<&mut FunctionFacts> {
         self.facts.functions.get_mut(self.scope.function?)
     }
 
@@ -66,7 +66,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn uses(&mut self, at: TextSize, target: Target, library: Option<Cost>) {
+    fn uses(&mut self, at: TextSize, target: CallTarget, library: Option<Cost>) {
         let (line, times) = (self.line(at), self.scope.times);
         if let Some(function) = self.function() {
             function.uses.push(Use { line, times, target, library });
@@ -93,10 +93,15 @@ impl<'a> Reader<'a> {
         body: impl FnOnce(&mut Self),
     ) {
         let index = self.facts.functions.len();
-        self.uses(at, Target::Inner(index), None);
+        self.uses(at, CallTarget::Inner(index), None);
         let name = format!("{}{name}", self.scope.prefix);
         let (prefix, class) = (format!("{name}."), self.scope.class);
-        self.facts.functions.push(Function { name, class, is_method: self.scope.is_class_body, ..Function::default() });
+        self.facts.functions.push(FunctionFacts {
+            name,
+            class,
+            is_method: self.scope.is_class_body,
+            ..FunctionFacts::default()
+        });
         let locals = parameters.into_iter().flatten().map(|parameter| (parameter.name().as_str(), None)).collect();
         let inner = Scope { prefix, function: Some(index), class, times: 1.0, locals, ..Scope::default() };
         let outer = std::mem::replace(&mut self.scope, inner);
@@ -115,7 +120,7 @@ impl<'a> Reader<'a> {
                 function.is_property = decorators().any(|name| name.ends_with("property"));
             }
             // A decorator of the project's own usually wraps every call.
-            decorators().for_each(|name| this.uses(def.name.start(), Target::Name(name.into()), None));
+            decorators().for_each(|name| this.uses(def.name.start(), CallTarget::Name(name.into()), None));
             this.visit_body(&def.body);
             if this.scope.is_generator || def.is_async {
                 this.scope.times = 1.0;
@@ -177,7 +182,7 @@ impl<'a> Reader<'a> {
 
     /// Syntax that calls a special method, if the object is of one of the project's classes.
     fn special(&mut self, object: &'a Expr, method: &str) {
-        self.uses(object.start(), Target::Attribute(self.receiver(object), method.into()), Some(Cost::default()));
+        self.uses(object.start(), CallTarget::Attribute(self.receiver(object), method.into()), Some(Cost::default()));
     }
 
     fn comprehension(&mut self, generators: &'a [ast::Comprehension], elements: &[&'a Expr], bytes: f64) {
@@ -216,7 +221,7 @@ impl<'a> Reader<'a> {
                     ("getattr", [_, attribute, ..]) => {
                         leading_text(attribute)
                             .into_iter()
-                            .for_each(|text| self.uses(at, Target::Prefixed(text), None));
+                            .for_each(|text| self.uses(at, CallTarget::Prefixed(text), None));
                     }
                     (builtin @ ("str" | "repr" | "len" | "iter" | "next" | "hash"), [object, ..]) => {
                         self.special(object, &format!("__{builtin}__"));
@@ -228,13 +233,13 @@ impl<'a> Reader<'a> {
                     self.special(&call.func, "__call__");
                     self.spend(at, library);
                 } else {
-                    self.uses(at, Target::Name(name.id.to_string()), Some(library));
+                    self.uses(at, CallTarget::Name(name.id.to_string()), Some(library));
                 }
             }
             Expr::Attribute(attribute) => {
                 let owner = Some(last_name(&attribute.value)).filter(|name| !name.is_empty()).unwrap_or("object");
                 let library = costs::of_library_call(owner, &attribute.attr, call);
-                let target = Target::Attribute(self.receiver(&attribute.value), attribute.attr.to_string());
+                let target = CallTarget::Attribute(self.receiver(&attribute.value), attribute.attr.to_string());
                 self.uses(at, target, Some(library));
                 self.visit_expr(&attribute.value);
             }
@@ -322,10 +327,10 @@ impl<'a> SourceOrderVisitor<'a> for Reader<'a> {
             }
             Expr::Name(name) if name.ctx.is_store() => drop(self.scope.locals.insert(&name.id, None)),
             Expr::Name(name) if !self.scope.locals.contains_key(name.id.as_str()) => {
-                self.uses(at, Target::Name(name.id.to_string()), None);
+                self.uses(at, CallTarget::Name(name.id.to_string()), None);
             }
             Expr::Attribute(attribute) if attribute.ctx.is_load() => {
-                self.uses(at, Target::Attribute(self.receiver(&attribute.value), attribute.attr.to_string()), None);
+                self.uses(at, CallTarget::Attribute(self.receiver(&attribute.value), attribute.attr.to_string()), None);
             }
             Expr::Subscript(item) => {
                 self.special(&item.value, if item.ctx.is_load() { "__getitem__" } else { "__setitem__" });

@@ -12,8 +12,8 @@ use super::discovery;
 use super::installer::Installer;
 use super::interpreter::Interpreter;
 use super::manifest::{Manifest, canonical_name};
-use super::requirements::{Purpose, Requirement, RequirementLine, RequirementsReader};
-use crate::cache::{self, Cache, Entry, subfolders};
+use super::requirements::{Requirement, RequirementLine, RequirementPurpose, RequirementsReader};
+use crate::cache::{self, Cache, CacheEntry, subfolders};
 use crate::digest::Key;
 use crate::event::Event;
 use crate::source::listing::{KnownDigests, Listing};
@@ -27,7 +27,7 @@ pub struct Additions {
     pub files: Listing,
     /// Each package's version, by its name.
     pub releases: BTreeMap<String, String>,
-    _in_use: Entry,
+    _in_use: CacheEntry,
 }
 
 impl Additions {
@@ -92,7 +92,7 @@ fn releases(site: &Path) -> BTreeMap<String, String> {
 /// What a project says that it needs in order to run.
 pub fn dependencies(project: &Listing) -> Vec<String> {
     let Ok(manifest) = Manifest::read(project, Path::new("")) else { return Vec::new() };
-    let declared = RequirementsReader::new(project, &manifest).declared(Purpose::Running).into_iter();
+    let declared = RequirementsReader::new(project, &manifest).declared(RequirementPurpose::Running).into_iter();
     let declared =
         declared.filter_map(|line| if let RequirementLine::Requirement(text) = line { Some(text) } else { None });
     declared.chain(manifest.setup_values("install_requires").into_iter().flatten().cloned()).collect()

@@ -15,12 +15,12 @@ use super::interpreter::Interpreter;
 use super::manifest::Manifest;
 use super::plan::{Approach, InstallPlan};
 use super::{discovery, essentials, relocation, workspace};
-use crate::cache::{self, Cache, Entry};
+use crate::cache::{self, Cache, CacheEntry};
 use crate::digest::{Digest, Key};
 use crate::error::Problem;
 use crate::event::Event;
 use crate::language::python::advice;
-use crate::source::listing::{KnownDigests, Listing, Node};
+use crate::source::listing::{KnownDigests, ListedFile, Listing};
 use crate::source::{git, snapshot};
 use crate::text::{last_words, pattern};
 use crate::variables::Variables;
@@ -42,7 +42,7 @@ pub struct EnvironmentBuild<'a> {
 }
 
 pub struct Built {
-    pub entry: Entry,
+    pub entry: CacheEntry,
     pub interpreter: Interpreter,
     /// What the build added to its copy of the project or changed there. Its root is that copy.
     pub generated: Listing,
@@ -61,9 +61,9 @@ struct EnvironmentSpec {
 
 #[derive(Serialize, Deserialize)]
 struct Generated {
-    nodes: BTreeMap<PathBuf, Node>,
+    nodes: BTreeMap<PathBuf, ListedFile>,
     /// What the project had at each path that a generated file hides. An edit there must not be hidden too.
-    hidden: BTreeMap<PathBuf, Option<Node>>,
+    hidden: BTreeMap<PathBuf, Option<ListedFile>>,
 }
 
 impl EnvironmentBuild<'_> {
@@ -131,7 +131,7 @@ impl EnvironmentBuild<'_> {
         folder.join("build").join(self.name)
     }
 
-    fn states<'p>(&self, paths: impl Iterator<Item = &'p PathBuf>) -> BTreeMap<PathBuf, Option<Node>> {
+    fn states<'p>(&self, paths: impl Iterator<Item = &'p PathBuf>) -> BTreeMap<PathBuf, Option<ListedFile>> {
         paths.map(|path| (path.clone(), self.project.nodes.get(path).cloned())).collect()
     }
 
@@ -219,7 +219,7 @@ impl EnvironmentBuild<'_> {
         let mut nodes = Listing::of(build_copy, &mut KnownDigests::default(), self.cache)?.nodes;
         nodes.retain(|path, node| {
             let changed = match (self.project.nodes.get(path), &*node) {
-                (Some(Node::File { digest: before, .. }), Node::File { digest, .. }) => before != digest,
+                (Some(ListedFile::File { digest: before, .. }), ListedFile::File { digest, .. }) => before != digest,
                 // Copying changes the modes of some folders and the targets of some links.
                 (Some(before), _) => std::mem::discriminant(before) != std::mem::discriminant(node),
                 (None, _) => true,
@@ -230,7 +230,8 @@ impl EnvironmentBuild<'_> {
         let folders: Vec<PathBuf> =
             nodes.keys().flat_map(|path| path.ancestors().skip(1)).map(Path::to_owned).collect();
         let mut hidden = Vec::new();
-        for (path, _) in nodes.iter().filter(|(path, node)| !matches!(node, Node::Folder { .. }) && !is_egg_info(path))
+        for (path, _) in
+            nodes.iter().filter(|(path, node)| !matches!(node, ListedFile::Folder { .. }) && !is_egg_info(path))
         {
             hidden.push(path.clone());
             // An extension that was compiled from a Python file is imported in its place.
@@ -239,7 +240,7 @@ impl EnvironmentBuild<'_> {
             hidden.extend(module.map(|module| path.with_file_name(format!("{module}.py"))));
         }
         for folder in folders.into_iter().filter(|folder| !folder.as_os_str().is_empty()) {
-            nodes.entry(folder).or_insert(Node::Folder { mode: 0o755 });
+            nodes.entry(folder).or_insert(ListedFile::Folder { mode: 0o755 });
         }
         Ok(Generated { hidden: self.states(hidden.iter()), nodes })
     }

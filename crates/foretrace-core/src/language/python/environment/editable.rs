@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::interpreter::Interpreter;
 use super::manifest::{self, canonical_name};
 use crate::error::usage;
-use crate::source::listing::{Listing, Node};
+use crate::source::listing::{ListedFile, Listing};
 
 /// The tree's folder of links for packages that are imported under another name than their folder's.
 const RENAMED: &str = ".foretrace-packages";
@@ -20,7 +20,7 @@ const COMMON_NAMES: &[&str] =
 pub struct Imports {
     pub roots: Vec<String>,
     /// Links to add to the tree.
-    pub links: BTreeMap<PathBuf, Node>,
+    pub links: BTreeMap<PathBuf, ListedFile>,
     pub originals: Vec<PathBuf>,
     /// What editable installs and `.pth` files of other projects point to.
     pub dependencies: Vec<PathBuf>,
@@ -79,9 +79,9 @@ impl Imports {
         }
         let link = Path::new(RENAMED).join(expected);
         for folder in link.ancestors().skip(1).take(depth) {
-            self.links.entry(folder.to_owned()).or_insert(Node::Folder { mode: 0o755 });
+            self.links.entry(folder.to_owned()).or_insert(ListedFile::Folder { mode: 0o755 });
         }
-        self.links.insert(link, Node::Link { target: Path::new(&"../".repeat(depth)).join(place) });
+        self.links.insert(link, ListedFile::Link { target: Path::new(&"../".repeat(depth)).join(place) });
         self.add_root(Path::new(RENAMED));
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::manifest::{Manifest, list};
 use super::pins::Pins;
 use super::poetry;
-use super::requirements::{Purpose, Requirement, RequirementLine, RequirementsReader};
+use super::requirements::{Requirement, RequirementLine, RequirementPurpose, RequirementsReader};
 use super::test_needs::TestNeeds;
 use crate::error::usage;
 use crate::source::listing::Listing;
@@ -59,16 +59,16 @@ impl InstallPlan {
         for manifest in manifests {
             let declared = |purpose| RequirementsReader::new(project, manifest).declared(purpose);
             let is_built = manifest.is_package() && (manifest.names_its_build() || approach == Approach::Usual);
-            let mut development = declared(Purpose::Development);
+            let mut development = declared(RequirementPurpose::Development);
             if is_built {
                 let editable = manifest.can_be_editable();
                 plan.packages.insert(manifest.folder.clone(), OwnPackage { extras: BTreeSet::new(), editable });
                 // Beside packaging metadata, a `requirements.txt` is for those who work on the package.
-                development.extend(declared(Purpose::Running));
+                development.extend(declared(RequirementPurpose::Running));
             } else if !manifest.is_frame {
-                lists.push((manifest, declared(Purpose::Running)));
+                lists.push((manifest, declared(RequirementPurpose::Running)));
             }
-            let testing = declared(Purpose::Testing);
+            let testing = declared(RequirementPurpose::Testing);
             let is_imported =
                 |line: &RequirementLine| name_of(line).is_some_and(|name| provides(&name, &needs.imports));
             let is_needed = |line: &RequirementLine| {
@@ -217,7 +217,10 @@ impl InstallPlan {
         for manifest in manifests.iter().filter(|manifest| !self.is_release && !manifest.is_frame) {
             let mut needed = self.names();
             needed.extend(
-                RequirementsReader::new(project, manifest).declared(Purpose::Running).iter().filter_map(name_of),
+                RequirementsReader::new(project, manifest)
+                    .declared(RequirementPurpose::Running)
+                    .iter()
+                    .filter_map(name_of),
             );
             let members =
                 manifest.uv_sources().filter(|(_, source)| source.get("workspace").is_some()).map(|(name, _)| name);

@@ -28,14 +28,14 @@ pub enum RequirementLine {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Purpose {
+pub enum RequirementPurpose {
     /// What the code needs in order to run.
     Running,
     Testing,
     Development,
 }
 
-impl Purpose {
+impl RequirementPurpose {
     fn has_name(self, name: &str) -> bool {
         let name = canonical_name(name);
         match self {
@@ -93,7 +93,7 @@ impl<'a> RequirementsReader<'a> {
     }
 
     /// Everything that is declared for a purpose.
-    pub fn declared(mut self, purpose: Purpose) -> Vec<RequirementLine> {
+    pub fn declared(mut self, purpose: RequirementPurpose) -> Vec<RequirementLine> {
         let (manifest, pyproject) = (self.manifest, &self.manifest.pyproject);
         // Files come first: they are the most exact, and the first mention of a package counts.
         for file in self.files(purpose) {
@@ -103,13 +103,14 @@ impl<'a> RequirementsReader<'a> {
             self.all(poetry::requirements(table));
         }
         let pipfile = read_toml(self.project, &manifest.folder.join("Pipfile")).ok().filter(|_| self.lines.is_empty());
-        let section = [(Purpose::Running, "packages"), (Purpose::Development, "dev-packages")].into_iter();
+        let section =
+            [(RequirementPurpose::Running, "packages"), (RequirementPurpose::Development, "dev-packages")].into_iter();
         for (_, key) in section.filter(|(own, _)| *own == purpose) {
             let mut table = pipfile.as_ref().and_then(|file| file.get(key)?.as_table().cloned()).unwrap_or_default();
             table.retain(|_, value| value.get("path").is_none());
             self.all(poetry::requirements(&Value::Table(table)));
         }
-        if purpose == Purpose::Running {
+        if purpose == RequirementPurpose::Running {
             self.all(strings(pyproject, &["project", "dependencies"]));
             self.text(
                 manifest.setup_cfg.get("options", "install_requires").unwrap_or_default(),
@@ -126,7 +127,7 @@ impl<'a> RequirementsReader<'a> {
             strings(environment, &["features"]).iter().for_each(|extra| self.extra(extra));
         }
         self.extra_names().iter().filter(|name| purpose.has_name(name)).for_each(|name| self.extra(name));
-        if purpose == Purpose::Development {
+        if purpose == RequirementPurpose::Development {
             self.all(strings(pyproject, &["tool", "uv", "dev-dependencies"]));
         } else {
             self.text(manifest.setup_cfg.get("options", "tests_require").unwrap_or_default(), &manifest.folder, false);
@@ -237,7 +238,7 @@ impl<'a> RequirementsReader<'a> {
     }
 
     /// Files such as `requirements-test.txt`, `requirements/tests.txt` and `tests/requirements.txt`.
-    fn files(&self, purpose: Purpose) -> Vec<PathBuf> {
+    fn files(&self, purpose: RequirementPurpose) -> Vec<PathBuf> {
         let files = self.project.nodes.keys().filter(|path| {
             let Ok(inside) = path.strip_prefix(&self.manifest.folder) else { return false };
             let is_compiled = |path: &Path| self.project.has(path.with_extension("txt"));

@@ -25,7 +25,7 @@ pub struct Python {
     pub installer: Option<&'static str>,
 }
 
-pub struct Program {
+pub struct InstallerProgram {
     pub path: PathBuf,
     /// None if it does not run.
     pub version: Option<String>,
@@ -50,12 +50,12 @@ pub fn pythons() -> Vec<Python> {
 }
 
 /// A program on PATH.
-pub fn program(name: &str) -> Option<Program> {
+pub fn program(name: &str) -> Option<InstallerProgram> {
     let variables = Variables::of_process();
     let path = variables.which(name)?;
     let said = printed(&path, &["--version"], &variables).unwrap_or_default();
     let version = captured(pattern!(r"(\d+(?:\.\d+)+)"), &said).next().map(str::to_owned);
-    Some(Program { path, version })
+    Some(InstallerProgram { path, version })
 }
 
 /// The cache's folder, once writing to it has worked, and the room on its disk.

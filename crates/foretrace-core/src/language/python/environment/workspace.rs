@@ -6,9 +6,9 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::Result;
 
 use super::manifest::{Manifest, canonical_name};
-use super::requirements::{Purpose, RequirementLine, RequirementsReader};
+use super::requirements::{RequirementLine, RequirementPurpose, RequirementsReader};
 use crate::digest::Digest;
-use crate::source::listing::{Listing, Node};
+use crate::source::listing::{ListedFile, Listing};
 use crate::text::{captured, pattern};
 
 /// More packages than this seldom fit into one environment, and would take long to try.
@@ -16,7 +16,7 @@ const MOST_FOUND: usize = 40;
 
 /// The outermost projects in the folders of a repository that is no project itself.
 pub fn found_members(project: &Listing, root: &Manifest) -> Vec<PathBuf> {
-    if root.is_package() || !RequirementsReader::new(project, root).declared(Purpose::Running).is_empty() {
+    if root.is_package() || !RequirementsReader::new(project, root).declared(RequirementPurpose::Running).is_empty() {
         return Vec::new();
     }
     let marks = pattern!(r"^((?:[^/]+/){1,3})(?:pyproject\.toml|setup\.py|requirements\.txt|Pipfile)$");
@@ -35,7 +35,7 @@ pub fn found_members(project: &Listing, root: &Manifest) -> Vec<PathBuf> {
 /// that also holds the packages which it needs by path.
 pub fn enclosing(folder: &Path) -> Option<PathBuf> {
     let read = |folder: &Path| {
-        let file = ("pyproject.toml".into(), Node::File { mode: 0, digest: Digest::of("") });
+        let file = ("pyproject.toml".into(), ListedFile::File { mode: 0, digest: Digest::of("") });
         Manifest::read(&Listing { root: folder.to_owned(), nodes: BTreeMap::from([file]) }, Path::new("")).ok()
     };
     let own =
@@ -60,7 +60,7 @@ pub fn needed_by(project: &Listing, member: &Path) -> Result<Vec<Manifest>> {
         // An installer looks up every extra and group, whether or not it is wanted.
         let mut text = format!("{} {}", manifest.pyproject, manifest.setup_py.as_deref().unwrap_or_default());
         let mut folders = Vec::from_iter(manifest.path_dependencies().into_values());
-        for purpose in [Purpose::Running, Purpose::Testing] {
+        for purpose in [RequirementPurpose::Running, RequirementPurpose::Testing] {
             for line in RequirementsReader::new(project, manifest).declared(purpose) {
                 match line {
                     RequirementLine::Local(folder, _) => folders.push(folder),
@@ -91,7 +91,7 @@ pub fn narrow(project: &mut Listing, member: &Path) -> Result<()> {
     if needed.first().is_some_and(|root| root.is_frame) {
         let folders = Vec::from_iter(needed.iter().skip(1).map(|manifest| &manifest.folder));
         project.nodes.retain(|path, node| {
-            let is_roots = path.components().count() == 1 && !matches!(node, Node::Folder { .. });
+            let is_roots = path.components().count() == 1 && !matches!(node, ListedFile::Folder { .. });
             let is_code = path.extension().is_some_and(|it| it == "py") && !path.ends_with("conftest.py");
             (is_roots && !is_code) || folders.iter().any(|folder| path.starts_with(folder) || folder.starts_with(path))
         });

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Function;
-use super::graph::{Label, Node, Step};
-use super::names::Names;
+use super::graph::{EdgeLabel, FlowStep, Node};
+use super::names::FlowNames;
 
 /// For each name and line that sets it, the lines that may read that value.
 pub fn chains<'a>(Function { graph, .. }: &Function<'a>) -> BTreeMap<(&'a str, u32), BTreeSet<u32>> {
-    let names: Vec<_> = graph.nodes.iter().map(|node| Names::of(node.step)).collect();
+    let names: Vec<_> = graph.nodes.iter().map(|node| FlowNames::of(node.step)).collect();
     let reads = |id: usize, name: &str| names[id].read.iter().any(|(read, _)| *read == name);
     let mut chains = BTreeMap::<_, BTreeSet<u32>>::new();
     for id in graph.reachable() {
@@ -34,9 +34,9 @@ pub fn chains<'a>(Function { graph, .. }: &Function<'a>) -> BTreeMap<(&'a str, u
 }
 
 /// Whether the step has bound its names when it is left by this edge.
-fn has_run(node: &Node, label: Label) -> bool {
+fn has_run(node: &Node, label: EdgeLabel) -> bool {
     match node.step {
-        Step::Fetch(_) | Step::Handler(_) => label == Label::Yes,
-        _ => label != Label::Exception,
+        FlowStep::Fetch(_) | FlowStep::Handler(_) => label == EdgeLabel::Yes,
+        _ => label != EdgeLabel::Exception,
     }
 }

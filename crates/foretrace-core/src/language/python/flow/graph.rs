@@ -4,14 +4,14 @@ use anyhow::Result;
 use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::{Ranged, TextSize};
 
-use crate::language::python::syntax::tree::Lines;
+use crate::language::python::syntax::tree::LineIndex;
 
 const MAX_NODES: usize = 5000;
 const RETURN: usize = 0;
 const ESCAPE: usize = 1;
 
 #[derive(Clone, Copy)]
-pub enum Step<'a> {
+pub enum FlowStep<'a> {
     Entry(&'a ast::Parameters),
     Return,
     /// An exception leaves the function.
@@ -30,7 +30,7 @@ pub enum Step<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Label {
+pub enum EdgeLabel {
     Next,
     /// The test holds, there is another item, or the pattern or the handler matches.
     Yes,
@@ -39,7 +39,7 @@ pub enum Label {
     Exception,
 }
 
-impl Label {
+impl EdgeLabel {
     pub fn prefix(self) -> &'static str {
         match self {
             Self::Next => "",
@@ -51,13 +51,13 @@ impl Label {
 }
 
 pub struct Node<'a> {
-    pub step: Step<'a>,
+    pub step: FlowStep<'a>,
     pub line: u32,
-    pub edges: Vec<(Label, usize)>,
+    pub edges: Vec<(EdgeLabel, usize)>,
 }
 
 impl Node<'_> {
-    pub fn to(&self, label: Label) -> Option<usize> {
+    pub fn to(&self, label: EdgeLabel) -> Option<usize> {
         self.edges.iter().find(|edge| edge.0 == label).map(|edge| edge.1)
     }
 }
@@ -65,7 +65,7 @@ impl Node<'_> {
 pub struct Graph<'a> {
     pub nodes: Vec<Node<'a>>,
     pub entry: usize,
-    lines: &'a Lines,
+    lines: &'a LineIndex,
 }
 
 /// Where each kind of jump leads.
@@ -78,12 +78,13 @@ struct Jumps {
 }
 
 impl<'a> Graph<'a> {
-    pub fn of(def: &'a ast::StmtFunctionDef, lines: &'a Lines) -> Result<Self> {
-        let ends = [Step::Return, Step::Escape].map(|step| Node { step, line: 0, edges: Vec::new() });
+    pub fn of(def: &'a ast::StmtFunctionDef, lines: &'a LineIndex) -> Result<Self> {
+        let ends = [FlowStep::Return, FlowStep::Escape].map(|step| Node { step, line: 0, edges: Vec::new() });
         let mut graph = Self { nodes: ends.into(), entry: 0, lines };
         let jumps = Jumps { on_break: RETURN, on_continue: RETURN, on_return: RETURN, on_raise: ESCAPE };
         let body = graph.block(&def.body, RETURN, jumps)?;
-        graph.entry = graph.add(Step::Entry(&def.parameters), def.name.start(), &[(Label::Next, body)], jumps)?;
+        graph.entry =
+            graph.add(FlowStep::Entry(&def.parameters), def.name.start(), &[(EdgeLabel::Next, body)], jumps)?;
         Ok(graph)
     }
 
@@ -97,15 +98,16 @@ impl<'a> Graph<'a> {
         found
     }
 
-    fn add(&mut self, step: Step<'a>, at: TextSize, edges: &[(Label, usize)], jumps: Jumps) -> Result<usize> {
+    fn add(&mut self, step: FlowStep<'a>, at: TextSize, edges: &[(EdgeLabel, usize)], jumps: Jumps) -> Result<usize> {
         if self.nodes.len() == MAX_NODES {
             anyhow::bail!("the function has more than {MAX_NODES} steps");
         }
         let cannot_raise = matches!(
             step,
-            Step::Handler(_) | Step::Simple(Stmt::Pass(_) | Stmt::Break(_) | Stmt::Continue(_) | Stmt::Raise(_))
+            FlowStep::Handler(_)
+                | FlowStep::Simple(Stmt::Pass(_) | Stmt::Break(_) | Stmt::Continue(_) | Stmt::Raise(_))
         );
-        let exception = (jumps.on_raise != ESCAPE && !cannot_raise).then_some((Label::Exception, jumps.on_raise));
+        let exception = (jumps.on_raise != ESCAPE && !cannot_raise).then_some((EdgeLabel::Exception, jumps.on_raise));
         self.nodes.push(Node {
             step,
             line: self.lines.number(at),
@@ -114,8 +116,15 @@ impl<'a> Graph<'a> {
         Ok(self.nodes.len() - 1)
     }
 
-    fn choice(&mut self, step: Step<'a>, at: TextSize, yes: usize, no: Option<usize>, jumps: Jumps) -> Result<usize> {
-        let edges: Vec<_> = [(Label::Yes, yes)].into_iter().chain(no.map(|no| (Label::No, no))).collect();
+    fn choice(
+        &mut self,
+        step: FlowStep<'a>,
+        at: TextSize,
+        yes: usize,
+        no: Option<usize>,
+        jumps: Jumps,
+    ) -> Result<usize> {
+        let edges: Vec<_> = [(EdgeLabel::Yes, yes)].into_iter().chain(no.map(|no| (EdgeLabel::No, no))).collect();
         self.add(step, at, &edges, jumps)
     }
 
@@ -132,23 +141,25 @@ impl<'a> Graph<'a> {
                 for clause in choice.elif_else_clauses.iter().rev() {
                     let body = self.block(&clause.body, next, jumps)?;
                     otherwise = match &clause.test {
-                        Some(test) => self.choice(Step::Test(test), clause.start(), body, Some(otherwise), jumps)?,
+                        Some(test) => {
+                            self.choice(FlowStep::Test(test), clause.start(), body, Some(otherwise), jumps)?
+                        }
                         None => body,
                     };
                 }
                 let body = self.block(&choice.body, next, jumps)?;
-                return self.choice(Step::Test(&choice.test), at, body, Some(otherwise), jumps);
+                return self.choice(FlowStep::Test(&choice.test), at, body, Some(otherwise), jumps);
             }
             Stmt::While(repeat) => {
                 let is_endless = repeat.test.as_boolean_literal_expr().is_some_and(|test| test.value);
                 let done = Some(self.block(&repeat.orelse, next, jumps)?).filter(|_| !is_endless);
-                let head = self.choice(Step::Test(&repeat.test), at, next, done, jumps)?;
+                let head = self.choice(FlowStep::Test(&repeat.test), at, next, done, jumps)?;
                 return self.close_loop(head, &repeat.body, next, jumps);
             }
             Stmt::For(repeat) => {
                 let done = self.block(&repeat.orelse, next, jumps)?;
-                let head = self.choice(Step::Fetch(repeat), at, next, Some(done), jumps)?;
-                (Step::Iterate(repeat), self.close_loop(head, &repeat.body, next, jumps)?)
+                let head = self.choice(FlowStep::Fetch(repeat), at, next, Some(done), jumps)?;
+                (FlowStep::Iterate(repeat), self.close_loop(head, &repeat.body, next, jumps)?)
             }
             Stmt::Match(choice) => {
                 let mut otherwise = next;
@@ -156,22 +167,24 @@ impl<'a> Graph<'a> {
                     let body = self.block(&case.body, next, jumps)?;
                     let may_fail = case.guard.is_some() || !case.pattern.is_irrefutable();
                     otherwise =
-                        self.choice(Step::Case(case), case.start(), body, may_fail.then_some(otherwise), jumps)?;
+                        self.choice(FlowStep::Case(case), case.start(), body, may_fail.then_some(otherwise), jumps)?;
                 }
-                (Step::Subject(&choice.subject), otherwise)
+                (FlowStep::Subject(&choice.subject), otherwise)
             }
             Stmt::Try(attempt) => return self.attempt(attempt, next, jumps),
-            Stmt::Assert(assert) => return self.choice(Step::Assert(assert), at, next, Some(jumps.on_raise), jumps),
-            Stmt::With(with) => (Step::Enter(with), self.block(&with.body, next, jumps)?),
+            Stmt::Assert(assert) => {
+                return self.choice(FlowStep::Assert(assert), at, next, Some(jumps.on_raise), jumps);
+            }
+            Stmt::With(with) => (FlowStep::Enter(with), self.block(&with.body, next, jumps)?),
             Stmt::Global(_) | Stmt::Nonlocal(_) => return Ok(next),
             Stmt::Expr(bare) if bare.value.is_string_literal_expr() => return Ok(next),
-            Stmt::Break(_) => (Step::Simple(stmt), jumps.on_break),
-            Stmt::Continue(_) => (Step::Simple(stmt), jumps.on_continue),
-            Stmt::Return(_) => (Step::Simple(stmt), jumps.on_return),
-            Stmt::Raise(_) => (Step::Simple(stmt), jumps.on_raise),
-            _ => (Step::Simple(stmt), next),
+            Stmt::Break(_) => (FlowStep::Simple(stmt), jumps.on_break),
+            Stmt::Continue(_) => (FlowStep::Simple(stmt), jumps.on_continue),
+            Stmt::Return(_) => (FlowStep::Simple(stmt), jumps.on_return),
+            Stmt::Raise(_) => (FlowStep::Simple(stmt), jumps.on_raise),
+            _ => (FlowStep::Simple(stmt), next),
         };
-        self.add(step, at, &[(Label::Next, to)], jumps)
+        self.add(step, at, &[(EdgeLabel::Next, to)], jumps)
     }
 
     /// Points the head's first edge at the body, which leads back to the head.
@@ -194,7 +207,7 @@ impl<'a> Graph<'a> {
         for ast::ExceptHandler::ExceptHandler(handler) in attempt.handlers.iter().rev() {
             let body = self.block(&handler.body, next, jumps)?;
             let otherwise = handler.type_.as_ref().map(|_| on_raise);
-            on_raise = self.choice(Step::Handler(handler), handler.start(), body, otherwise, jumps)?;
+            on_raise = self.choice(FlowStep::Handler(handler), handler.start(), body, otherwise, jumps)?;
         }
         let orelse = self.block(&attempt.orelse, next, jumps)?;
         self.block(&attempt.body, orelse, Jumps { on_raise, ..jumps })

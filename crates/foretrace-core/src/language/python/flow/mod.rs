@@ -15,9 +15,9 @@ use anyhow::{Result, anyhow};
 use ruff_python_ast::statement_visitor::{StatementVisitor, walk_stmt};
 use ruff_python_ast::{Stmt, StmtFunctionDef};
 
-use crate::language::python::syntax::tree::{Lines, with_tree};
+use crate::language::python::syntax::tree::{LineIndex, with_tree};
 use crate::text::shortened;
-use graph::{Graph, Label, Step};
+use graph::{EdgeLabel, FlowStep, Graph};
 pub use known::known;
 
 const CODE_CHARS: usize = 80;
@@ -32,7 +32,7 @@ pub struct NamedFunction<'a> {
 /// A function in its file.
 struct Function<'a> {
     text: &'a str,
-    lines: &'a Lines,
+    lines: &'a LineIndex,
     module: &'a [Stmt],
     def: &'a StmtFunctionDef,
     /// The functions and classes that it is in.
@@ -43,14 +43,14 @@ struct Function<'a> {
 pub fn control_flow(function: NamedFunction) -> Result<String> {
     analyse(function, |Function { text, lines, graph, .. }| {
         let target = |id: usize| match graph.nodes[id].step {
-            Step::Return => "return".to_owned(),
-            Step::Escape => "raise".to_owned(),
+            FlowStep::Return => "return".to_owned(),
+            FlowStep::Escape => "raise".to_owned(),
             _ => graph.nodes[id].line.to_string(),
         };
         // A `finally` block has a copy for each way through it, and a `for` two nodes.
-        let mut by_line = BTreeMap::<u32, BTreeSet<(Label, String)>>::new();
+        let mut by_line = BTreeMap::<u32, BTreeSet<(EdgeLabel, String)>>::new();
         for node in graph.reachable().into_iter().map(|id| &graph.nodes[id]).filter(|node| !node.edges.is_empty()) {
-            let edges = node.edges.iter().filter(|_| !matches!(node.step, Step::Iterate(_)));
+            let edges = node.edges.iter().filter(|_| !matches!(node.step, FlowStep::Iterate(_)));
             by_line.entry(node.line).or_default().extend(edges.map(|&(label, to)| (label, target(to))));
         }
         let mut out = String::new();
@@ -89,7 +89,7 @@ fn analyse(
     read: impl Fn(&Function) -> Result<String> + Sync,
 ) -> Result<String> {
     with_tree(text, |tree| {
-        let (mut found, lines, module) = (Definitions::default(), &Lines::new(text), &tree.suite()[..]);
+        let (mut found, lines, module) = (Definitions::default(), &LineIndex::new(text), &tree.suite()[..]);
         found.visit_body(module);
         let names: Vec<_> = found.functions.iter().map(|(name, ..)| name.as_str()).collect();
         let wanted = meant(name, &names, module_name)?;

@@ -6,10 +6,10 @@ use ruff_python_ast::visitor::source_order::{self, SourceOrderVisitor};
 use ruff_python_ast::{self as ast, Expr, Pattern, Stmt};
 use ruff_text_size::{Ranged, TextRange};
 
-use super::graph::Step;
+use super::graph::FlowStep;
 
 #[derive(Default)]
-pub struct Names<'a> {
+pub struct FlowNames<'a> {
     pub read: Vec<(&'a str, TextRange)>,
     /// Bound when the step has run.
     pub bound: BTreeSet<&'a str>,
@@ -25,23 +25,25 @@ pub struct Names<'a> {
     is_deferred: bool,
 }
 
-impl<'a> Names<'a> {
-    pub fn of(step: Step<'a>) -> Self {
+impl<'a> FlowNames<'a> {
+    pub fn of(step: FlowStep<'a>) -> Self {
         let mut names = Self::default();
         match step {
-            Step::Entry(parameters) => names.bound.extend(parameters.iter().map(|it| it.name().as_str())),
-            Step::Return | Step::Escape => {}
-            Step::Simple(stmt) => names.visit_stmt(stmt),
-            Step::Test(expr) | Step::Subject(expr) => names.visit_expr(expr),
-            Step::Assert(assert) => [&assert.test].into_iter().chain(&assert.msg).for_each(|it| names.visit_expr(it)),
-            Step::Iterate(repeat) => names.visit_expr(&repeat.iter),
-            Step::Fetch(repeat) => names.visit_expr(&repeat.target),
-            Step::Enter(with) => with.items.iter().for_each(|item| names.visit_with_item(item)),
-            Step::Case(case) => {
+            FlowStep::Entry(parameters) => names.bound.extend(parameters.iter().map(|it| it.name().as_str())),
+            FlowStep::Return | FlowStep::Escape => {}
+            FlowStep::Simple(stmt) => names.visit_stmt(stmt),
+            FlowStep::Test(expr) | FlowStep::Subject(expr) => names.visit_expr(expr),
+            FlowStep::Assert(assert) => {
+                [&assert.test].into_iter().chain(&assert.msg).for_each(|it| names.visit_expr(it))
+            }
+            FlowStep::Iterate(repeat) => names.visit_expr(&repeat.iter),
+            FlowStep::Fetch(repeat) => names.visit_expr(&repeat.target),
+            FlowStep::Enter(with) => with.items.iter().for_each(|item| names.visit_with_item(item)),
+            FlowStep::Case(case) => {
                 names.visit_pattern(&case.pattern);
                 case.guard.iter().for_each(|guard| names.visit_expr(guard));
             }
-            Step::Handler(handler) => {
+            FlowStep::Handler(handler) => {
                 handler.type_.iter().for_each(|class| names.visit_expr(class));
                 names.bound.extend(handler.name.as_deref());
             }
@@ -86,7 +88,7 @@ impl<'a> Names<'a> {
     }
 }
 
-impl<'a> SourceOrderVisitor<'a> for Names<'a> {
+impl<'a> SourceOrderVisitor<'a> for FlowNames<'a> {
     fn visit_stmt(&mut self, stmt: &'a Stmt) {
         match stmt {
             Stmt::FunctionDef(def) => {

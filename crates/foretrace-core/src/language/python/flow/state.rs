@@ -10,7 +10,7 @@ use ruff_python_ast::{BoolOp, Expr, Stmt, UnaryOp};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::Function;
-use super::names::Names;
+use super::names::FlowNames;
 use crate::language::python::syntax::constant::{Grammar, KnownValues, evaluate};
 use crate::language::python::syntax::value::Literal;
 
@@ -20,22 +20,22 @@ const MAX_EXPRESSION_BYTES: usize = 1000;
 const MAX_FORMULA_BYTES: usize = 60;
 
 /// What holds on every path.
-pub struct Context<'a> {
+pub struct FlowContext<'a> {
     text: &'a str,
-    own: Names<'a>,
+    own: FlowNames<'a>,
     /// The names that hide a built-in function.
     rebound: BTreeSet<&'a str>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> FlowContext<'a> {
     pub fn new(&Function { text, module, def, around, .. }: &Function<'a>) -> Self {
         let functions = around.iter().copied().filter_map(Stmt::as_function_def_stmt).chain([def]);
-        let mut rebound: BTreeSet<_> = Names::in_block(module).changed().collect();
+        let mut rebound: BTreeSet<_> = FlowNames::in_block(module).changed().collect();
         for def in functions {
-            rebound.extend(Names::in_block(&def.body).changed());
+            rebound.extend(FlowNames::in_block(&def.body).changed());
             rebound.extend(def.parameters.iter().map(|parameter| parameter.name().as_str()));
         }
-        Self { text, own: Names::in_block(&def.body), rebound }
+        Self { text, own: FlowNames::in_block(&def.body), rebound }
     }
 }
 
@@ -48,7 +48,7 @@ pub enum Value {
 
 #[derive(Clone)]
 pub struct State<'a> {
-    context: &'a Context<'a>,
+    context: &'a FlowContext<'a>,
     /// A name that is missing stands for its value at the start.
     values: BTreeMap<&'a str, Value>,
     /// What each loop runs over, if that is known, and its next index. By where the loop starts.
@@ -72,11 +72,11 @@ impl KnownValues for State<'_> {
 }
 
 impl<'a> State<'a> {
-    pub fn new(context: &'a Context<'a>) -> Self {
+    pub fn new(context: &'a FlowContext<'a>) -> Self {
         Self { context, values: BTreeMap::new(), loops: BTreeMap::new(), harmless: Vec::new(), line: 0 }
     }
 
-    pub fn begin_step(&mut self, line: u32, names: &Names<'a>) {
+    pub fn begin_step(&mut self, line: u32, names: &FlowNames<'a>) {
         self.line = line;
         self.harmless.clear();
         // `:=` may change a name before the same step reads it.
@@ -87,7 +87,7 @@ impl<'a> State<'a> {
     }
 
     /// Forgets the lists if the step may have changed one. It comes before the step's own assignments.
-    pub fn check_reads(&mut self, names: &Names<'a>) {
+    pub fn check_reads(&mut self, names: &FlowNames<'a>) {
         let is_harmless = |at: &TextRange| self.harmless.iter().any(|range| range.contains_range(*at));
         if names.read.iter().any(|(name, at)| self.holds_list(name) && !is_harmless(at)) {
             self.forget_lists();
@@ -107,7 +107,7 @@ impl<'a> State<'a> {
 
     /// `None` is a value of which nothing is known.
     pub fn set(&mut self, name: &'a str, value: Option<Value>) {
-        let Names { shared, captured, .. } = &self.context.own;
+        let FlowNames { shared, captured, .. } = &self.context.own;
         let value = value.unwrap_or_else(|| Value::Formula(format!("{name}@{}", self.line)));
         self.values.insert(name, value);
         if self.holds_list(name) && (captured.contains(name) || shared.contains(name)) {

@@ -6,9 +6,9 @@ use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::Ranged;
 
 use super::Function;
-use super::graph::{Label, Node, Step};
-use super::names::Names;
-use super::state::{Context, State, Value};
+use super::graph::{EdgeLabel, FlowStep, Node};
+use super::names::FlowNames;
+use super::state::{FlowContext, State, Value};
 use crate::language::python::syntax::constant::{self, Grammar, evaluate};
 use crate::language::python::syntax::value::Literal;
 use crate::text::shortened;
@@ -37,19 +37,19 @@ struct Path<'a> {
 
 /// What a step leads to.
 enum Way {
-    Certain(Label),
+    Certain(EdgeLabel),
     /// With what each way assumes: yes first.
     Fork([String; 2]),
 }
 
 pub fn paths(function: &Function, known: &BTreeMap<String, Literal>) -> String {
-    let (graph, context) = (&function.graph, Context::new(function));
-    let names: Vec<_> = graph.nodes.iter().map(|node| Names::of(node.step)).collect();
+    let (graph, context) = (&function.graph, FlowContext::new(function));
+    let names: Vec<_> = graph.nodes.iter().map(|node| FlowNames::of(node.step)).collect();
     let mut state = State::new(&context);
-    state.begin_step(graph.nodes[graph.entry].line, &Names::default());
+    state.begin_step(graph.nodes[graph.entry].line, &FlowNames::default());
     known.iter().for_each(|(name, constant)| state.set(name, Some(Value::Known(constant.clone()))));
     let (lines, conditions, leanings, returned, raised) = Default::default();
-    let at = graph.nodes[graph.entry].to(Label::Next).unwrap_or_default();
+    let at = graph.nodes[graph.entry].to(EdgeLabel::Next).unwrap_or_default();
     let mut waiting = VecDeque::from([Path { at, state, lines, conditions, leanings, returned, raised }]);
     let mut out = String::new();
     for number in 1..=MAX_PATHS {
@@ -57,8 +57,8 @@ pub fn paths(function: &Function, known: &BTreeMap<String, Literal>) -> String {
         let ending = loop {
             let (node, names) = (&graph.nodes[path.at], &names[path.at]);
             match node.step {
-                Step::Return => break format!("returns {}", path.returned.as_deref().unwrap_or("None")),
-                Step::Escape => break format!("raises {}", path.raised),
+                FlowStep::Return => break format!("returns {}", path.returned.as_deref().unwrap_or("None")),
+                FlowStep::Escape => break format!("raises {}", path.raised),
                 _ if path.lines.len() == MAX_STEPS || path.conditions.len() == MAX_CONDITIONS => {
                     break "goes on, and was not followed further".into();
                 }
@@ -87,11 +87,11 @@ pub fn paths(function: &Function, known: &BTreeMap<String, Literal>) -> String {
 }
 
 impl<'a> Path<'a> {
-    fn follow(&mut self, node: &Node, label: Label) {
-        if matches!(node.step, Step::Assert(_)) && label == Label::No {
+    fn follow(&mut self, node: &Node, label: EdgeLabel) {
+        if matches!(node.step, FlowStep::Assert(_)) && label == EdgeLabel::No {
             self.raised = "AssertionError".into();
         }
-        if matches!(node.step, Step::Handler(_)) && label == Label::Yes {
+        if matches!(node.step, FlowStep::Handler(_)) && label == EdgeLabel::Yes {
             self.returned = None;
         }
         self.at = node.to(label).unwrap_or_default();
@@ -100,37 +100,37 @@ impl<'a> Path<'a> {
     fn assume(&mut self, node: &Node, is_yes: bool, assumed: &[String; 2]) {
         *self.leanings.entry(self.at).or_default() += if is_yes { 1 } else { -1 };
         self.conditions.push(format!("[{}] {}", node.line, shortened(&assumed[usize::from(!is_yes)], SHOWN_CHARS)));
-        self.follow(node, if is_yes { Label::Yes } else { Label::No });
+        self.follow(node, if is_yes { EdgeLabel::Yes } else { EdgeLabel::No });
     }
 
-    fn step(&mut self, node: &Node<'a>, names: &Names<'a>) -> Way {
+    fn step(&mut self, node: &Node<'a>, names: &FlowNames<'a>) -> Way {
         self.state.begin_step(node.line, names);
-        if !matches!(node.step, Step::Iterate(_)) {
+        if !matches!(node.step, FlowStep::Iterate(_)) {
             self.lines.push(node.line);
         }
-        let (mut way, mut assigned) = (Way::Certain(Label::Next), (&[][..], None));
+        let (mut way, mut assigned) = (Way::Certain(EdgeLabel::Next), (&[][..], None));
         match node.step {
-            Step::Simple(stmt) => assigned = self.statement(stmt),
-            Step::Test(test) => way = self.test(test),
-            Step::Assert(assert) => way = self.test(&assert.test),
-            Step::Iterate(repeat) => {
+            FlowStep::Simple(stmt) => assigned = self.statement(stmt),
+            FlowStep::Test(test) => way = self.test(test),
+            FlowStep::Assert(assert) => way = self.test(&assert.test),
+            FlowStep::Iterate(repeat) => {
                 match self.state.fold(&repeat.iter).filter(|whole| whole.length().is_some()) {
                     Some(whole) => self.state.loops.insert(repeat.start(), (whole, 0)),
                     None => self.state.loops.remove(&repeat.start()),
                 };
             }
-            Step::Fetch(repeat) => match self.state.loops.get_mut(&repeat.start()) {
+            FlowStep::Fetch(repeat) => match self.state.loops.get_mut(&repeat.start()) {
                 Some((whole, index)) => {
-                    let Some(item) = whole.item(*index) else { return Way::Certain(Label::No) };
+                    let Some(item) = whole.item(*index) else { return Way::Certain(EdgeLabel::No) };
                     *index += 1;
-                    way = Way::Certain(Label::Yes);
+                    way = Way::Certain(EdgeLabel::Yes);
                     assigned = (std::slice::from_ref(&*repeat.target), Some(Value::Known(item)));
                 }
                 None => way = Way::Fork(["the loop has another item".into(), "the loop has no more items".into()]),
             },
-            Step::Case(_) => way = Way::Fork(["the case matches".into(), "the case does not match".into()]),
-            Step::Handler(handler) => way = self.handle(handler),
-            Step::Entry(_) | Step::Return | Step::Escape | Step::Enter(_) | Step::Subject(_) => {}
+            FlowStep::Case(_) => way = Way::Fork(["the case matches".into(), "the case does not match".into()]),
+            FlowStep::Handler(handler) => way = self.handle(handler),
+            FlowStep::Entry(_) | FlowStep::Return | FlowStep::Escape | FlowStep::Enter(_) | FlowStep::Subject(_) => {}
         }
         self.state.check_reads(names);
         names.changed().for_each(|name| self.state.set(name, None));
@@ -142,7 +142,7 @@ impl<'a> Path<'a> {
         if is_spread && is_list {
             self.state.forget_lists();
         }
-        if matches!(way, Way::Fork(_)) && node.to(Label::No).is_none() { Way::Certain(Label::Yes) } else { way }
+        if matches!(way, Way::Fork(_)) && node.to(EdgeLabel::No).is_none() { Way::Certain(EdgeLabel::Yes) } else { way }
     }
 
     /// Gives the statement's targets, and the value that they get.
@@ -182,7 +182,7 @@ impl<'a> Path<'a> {
 
     fn test(&mut self, test: &Expr) -> Way {
         match self.state.truth(test) {
-            Some(truth) => Way::Certain(if truth { Label::Yes } else { Label::No }),
+            Some(truth) => Way::Certain(if truth { EdgeLabel::Yes } else { EdgeLabel::No }),
             None => {
                 let shown = self.state.show(test);
                 Way::Fork([shown.clone(), format!("not ({shown})")])
@@ -191,13 +191,13 @@ impl<'a> Path<'a> {
     }
 
     fn handle(&mut self, handler: &ast::ExceptHandlerExceptHandler) -> Way {
-        let Some(classes) = handler.type_.as_deref() else { return Way::Certain(Label::Yes) };
+        let Some(classes) = handler.type_.as_deref() else { return Way::Certain(EdgeLabel::Yes) };
         let shown = self.state.show(classes);
         let is_ordinary = !NOT_EXCEPTIONS.iter().any(|name| self.raised.ends_with(name));
         let catches =
             |class: &str| class == self.raised || class == "BaseException" || (class == "Exception" && is_ordinary);
         if shown.split(['(', ')', ',', ' ']).any(catches) {
-            return Way::Certain(Label::Yes);
+            return Way::Certain(EdgeLabel::Yes);
         }
         Way::Fork(["is", "is not"].map(|verb| format!("{} {verb} caught by {shown}", self.raised)))
     }

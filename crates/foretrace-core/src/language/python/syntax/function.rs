@@ -9,7 +9,7 @@ use ruff_text_size::{Ranged, TextSize};
 
 use super::Outline;
 use super::listing::LineRange;
-use super::tree::{self, Lines};
+use super::tree::{self, LineIndex};
 
 #[derive(Debug, Clone, Default)]
 pub struct Function {
@@ -69,7 +69,7 @@ impl Role {
 /// Every `def`, in the order of the source, but for the stubs of overloads.
 pub fn functions(text: &str, outline: &Outline) -> Result<Vec<Function>> {
     tree::with_tree(text, |tree| {
-        let lines = Lines::new(text);
+        let lines = LineIndex::new(text);
         let mut collector =
             Collector { text, lines, outline, found: Vec::new(), members: &[], top: (0, 0), scope: Scope::default() };
         for statement in tree.suite() {
@@ -96,7 +96,7 @@ struct Scope {
 
 struct Collector<'a> {
     text: &'a str,
-    lines: Lines,
+    lines: LineIndex,
     outline: &'a Outline,
     found: Vec<Function>,
     top: LineRange,

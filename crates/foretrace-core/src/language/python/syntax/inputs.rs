@@ -10,7 +10,7 @@ use ruff_python_ast::{self as ast, Expr, Stmt};
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::function::dotted;
-use super::tree::{self, Lines};
+use super::tree::{self, LineIndex};
 use super::value::Literal;
 
 const IGNORING: &str = "__import__(\"contextlib\").suppress(Exception)";
@@ -52,10 +52,10 @@ pub fn vary(text: &str, variation: &Variation, rng: &mut (impl Rng + Send)) -> R
 /// The functions whose `def` is on one of these lines.
 pub(super) fn definitions<'a>(
     text: &str,
-    tree: &'a tree::Tree,
+    tree: &'a tree::SyntaxTree,
     wanted: &BTreeSet<u32>,
 ) -> Vec<(u32, &'a ast::StmtFunctionDef)> {
-    let mut finder = Finder { lines: Lines::new(text), wanted, found: Vec::new() };
+    let mut finder = Finder { lines: LineIndex::new(text), wanted, found: Vec::new() };
     finder.visit_body(tree.suite());
     finder.found
 }
@@ -74,7 +74,7 @@ pub(super) fn apply(text: &str, mut edits: Vec<(TextRange, String)>) -> String {
 }
 
 struct Finder<'a, 'w> {
-    lines: Lines,
+    lines: LineIndex,
     wanted: &'w BTreeSet<u32>,
     found: Vec<(u32, &'a ast::StmtFunctionDef)>,
 }

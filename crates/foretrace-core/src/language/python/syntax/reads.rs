@@ -9,7 +9,7 @@ use ruff_text_size::Ranged;
 
 use super::Outline;
 use super::function::dotted;
-use super::tree::{self, Lines};
+use super::tree::{self, LineIndex};
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Read {
@@ -62,7 +62,7 @@ pub struct Reads {
 /// Relative imports start at `package`.
 pub fn reads(text: &str, outline: &Outline, package: &str) -> Result<Reads> {
     tree::with_tree(text, |tree| {
-        let (lines, found, top) = (Lines::new(text), Reads::default(), Top::default());
+        let (lines, found, top) = (LineIndex::new(text), Reads::default(), Top::default());
         let mut collector =
             Collector { lines, outline, package, found, top, scope: Vec::new(), functions: 0, imported: Vec::new() };
         for statement in tree.suite().iter().filter(|statement| !is_for_scripts(statement)) {
@@ -94,7 +94,7 @@ struct Top {
 }
 
 struct Collector<'a> {
-    lines: Lines,
+    lines: LineIndex,
     outline: &'a Outline,
     package: &'a str,
     found: Reads,

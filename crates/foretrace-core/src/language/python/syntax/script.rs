@@ -9,7 +9,7 @@ use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Expr, Stmt};
 use ruff_text_size::Ranged;
 
-use super::tree::{self, Lines, Tree};
+use super::tree::{self, LineIndex, SyntaxTree};
 
 const MEASURED: &str = "workload";
 
@@ -22,7 +22,7 @@ pub fn split(text: &str) -> Result<Result<Vec<(String, String)>, String>> {
         if let Some(error) = tree.errors().first() {
             return Err(format!(
                 "line {} is not Python: {}",
-                Lines::new(text).number(error.location.start()),
+                LineIndex::new(text).number(error.location.start()),
                 error.error
             ));
         }
@@ -74,7 +74,7 @@ impl Visitor<'_> for Block {
     }
 }
 
-fn blocks(text: &str, tree: &Tree) -> Vec<Block> {
+fn blocks(text: &str, tree: &SyntaxTree) -> Vec<Block> {
     let mut blocks: Vec<Block> = Vec::new();
     for statement in tree.suite() {
         let (start, end) = (blocks.last().map_or(0, |block| block.text.end), statement.end().to_usize());

@@ -17,11 +17,11 @@ const MAX_DEPTH: usize = 20_000;
 const STACK_PER_LEVEL: usize = 16 << 10;
 const STACK_BASE: usize = 2 << 20;
 
-pub type Tree = Parsed<ModModule>;
+pub type SyntaxTree = Parsed<ModModule>;
 
 /// Parses `text`, recovering from syntax errors, and lends the tree to `read`.
 /// Visiting and dropping a tree both recurse, so it lives and dies on a stack that is sized for it.
-pub fn with_tree<T: Send>(text: &str, read: impl FnOnce(&Tree) -> T + Send) -> Result<T> {
+pub fn with_tree<T: Send>(text: &str, read: impl FnOnce(&SyntaxTree) -> T + Send) -> Result<T> {
     check_size(text.len())?;
     let stack = STACK_BASE + depth_bound(text)? * STACK_PER_LEVEL;
     std::thread::scope(|scope| {
@@ -34,7 +34,7 @@ pub fn with_tree<T: Send>(text: &str, read: impl FnOnce(&Tree) -> T + Send) -> R
 }
 
 /// Whether `yield` stands anywhere in it.
-pub fn yields(tree: &Tree) -> bool {
+pub fn yields(tree: &SyntaxTree) -> bool {
     tree.tokens().iter().any(|token| token.kind() == TokenKind::Yield)
 }
 
@@ -116,12 +116,12 @@ fn depth_bound(text: &str) -> Result<usize> {
 }
 
 /// Turns offsets into line numbers. Only `\n` ends a line, as in the text that `decode` returns.
-pub struct Lines {
+pub struct LineIndex {
     starts: Vec<usize>,
     length: usize,
 }
 
-impl Lines {
+impl LineIndex {
     pub fn new(text: &str) -> Self {
         Self {
             starts: std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect(),

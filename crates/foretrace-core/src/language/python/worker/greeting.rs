@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Driver;
 use crate::error::failure;
 use crate::language::python::environment::Environment;
-use crate::language::python::launch::Launch;
+use crate::language::python::launch::TestLaunch;
 use crate::language::python::runner::Runner;
 use crate::worker::process::Process;
 use crate::worker::{Host, World, folder, protocol};
@@ -50,7 +50,7 @@ struct Hello<'a> {
     originals: &'a [PathBuf],
     runner: Runner,
     runner_args: &'a [String],
-    launch: &'a Launch,
+    launch: &'a TestLaunch,
     scratch: Vec<PathBuf>,
     exchange: PathBuf,
     memory_limit: u64,

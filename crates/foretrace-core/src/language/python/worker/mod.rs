@@ -7,7 +7,7 @@ pub(crate) mod local;
 use anyhow::Result;
 
 use super::environment::Environment;
-use super::launch::Launch;
+use super::launch::TestLaunch;
 use super::runner::Runner;
 use super::syntax;
 use crate::digest::Key;
@@ -21,7 +21,7 @@ use crate::worker::{Host, Isolation, Options, Pacing, World};
 pub struct Driver {
     environment: Environment,
     runner: Runner,
-    launch: Launch,
+    launch: TestLaunch,
 }
 
 impl Driver {
@@ -29,7 +29,7 @@ impl Driver {
         let has_pytest = environment.has_pytest || is_pytest(tree);
         // An image, and a repository's own runner, come with all that their tests need.
         let is_given = environment.image.is_some() || matches!(options.runner, Some(Runner::Django | Runner::Sympy));
-        let launch = if is_given { Launch::default() } else { Launch::of(tree) };
+        let launch = if is_given { TestLaunch::default() } else { TestLaunch::of(tree) };
         // Arguments for pytest say that the user wants pytest.
         let own = launch.runner.filter(|_| options.runner_args.is_empty());
         let runner = options.runner.or(own).unwrap_or(if has_pytest { Runner::Pytest } else { Runner::Unittest });
@@ -70,7 +70,7 @@ impl TestRunner for Driver {
     }
 
     fn add_to(&self, key: Key) -> Key {
-        if self.launch == Launch::default() { key } else { key.field("launch", &self.launch) }
+        if self.launch == TestLaunch::default() { key } else { key.field("launch", &self.launch) }
     }
 
     /// Programs also wait for memory, so they lose less than the probe's work does. The slope was 0.84 for SymPy, 0.67 for

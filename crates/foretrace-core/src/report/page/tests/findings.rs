@@ -26,7 +26,7 @@ fn suite_with(count: usize, models: &[Planted]) -> Suite {
 }
 
 fn section(suite: &Suite) -> (Value, Value) {
-    let page = page_of(suite, Limits::USUAL);
+    let page = page_of(suite, PageLimits::USUAL);
     page.render().unwrap();
     (json!(page.tasks[0]), json!(page.correlations))
 }

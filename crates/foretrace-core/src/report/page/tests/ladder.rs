@@ -9,7 +9,7 @@ fn accuracy_is_plotted_against_rung_and_tokens_and_a_horizon_above_the_suite_is_
     let items = build_ladder(&suite, 2..=5);
     climb(&suite, "middling", &items, 3);
     climb(&suite, "strong", &items, 5);
-    let page = page_of(&suite, Limits::USUAL);
+    let page = page_of(&suite, PageLimits::USUAL);
     let html = page.render().unwrap();
     assert!(
         ["Accuracy against rung", "Accuracy against tokens", "--rung 6..7"].iter().all(|words| html.contains(words))

@@ -53,7 +53,7 @@ fn marked_up(suite: &Suite) -> Vec<Item> {
     items
 }
 
-fn page_of(suite: &Suite, limits: Limits) -> Page {
+fn page_of(suite: &Suite, limits: PageLimits) -> Page {
     Page::of(suite, &score(suite).unwrap(), limits, Source::Shown).unwrap()
 }
 
@@ -80,7 +80,7 @@ fn without_source_nothing_that_a_project_or_a_model_wrote_is_in_the_page() {
     let mut scores = score(&suite).unwrap();
     scores.models[0].name = "m".into();
     let found = |source| {
-        let page = Page::of(&suite, &scores, Limits::USUAL, source).unwrap();
+        let page = Page::of(&suite, &scores, PageLimits::USUAL, source).unwrap();
         let packs = page.items.chunks.iter().chain([&page.items.index, &page.items.lines]);
         let all: String = packs.map(|packed| unpack(packed).to_string()).chain(page.render()).collect();
         ["onerror", "core.py", "pkg.core", "KeyError", "</b> crashes", "item5"].map(|words| all.contains(words))
@@ -93,7 +93,7 @@ fn without_source_nothing_that_a_project_or_a_model_wrote_is_in_the_page() {
 fn markup_from_outside_is_escaped_and_what_is_incomplete_is_said() {
     let suite = Suite::in_memory().unwrap();
     marked_up(&suite);
-    let html = page_of(&suite, Limits::USUAL).render().unwrap();
+    let html = page_of(&suite, PageLimits::USUAL).render().unwrap();
     assert_eq!(["<script", "<img", "<!--"].map(|tag| html.matches(tag).count()), [4, 0, 0]);
     for words in [
         "did not run to its end",
@@ -114,7 +114,7 @@ fn every_metric_is_explained_and_models_are_ranked_above_the_baselines() {
     for (name, text) in [("worse", r#"{"outcome": "passed"}"#), ("better", r#"{"outcome": "failed"}"#)] {
         answer(&suite, name, json!({}), &items.iter().map(|item| (item, Status::Answered, text)).collect::<Vec<_>>());
     }
-    let page = page_of(&suite, Limits::USUAL);
+    let page = page_of(&suite, PageLimits::USUAL);
     let html = page.render().unwrap();
     for metric in &score(&suite).unwrap().tasks[0].metrics {
         assert!(html.contains(&format!("<code>{}</code>", metric.name)), "{}", metric.name);
@@ -139,7 +139,7 @@ fn an_answer_is_marked_as_it_is_scored_and_plotted_where_it_belongs() {
     let text = json!({"outcome": "failed", "exception_type": "OSError", "failure_line": 3, "wall_ms": 0.01,
                       "peak_bytes": 100_000, "hot_methods_time": [method(11), method(2), method(0)]});
     answer(&suite, "m", json!({}), &[(&items[0], Status::Answered, &text.to_string())]);
-    let page = page_of(&suite, Limits::USUAL);
+    let page = page_of(&suite, PageLimits::USUAL);
     let sheet = unpacked(&page)[0]["view"]["predictions"][0].take();
     let words = |cell: &Value| format!("{} {}", cell["text"].as_str().unwrap(), cell["tone"].as_str().unwrap());
     let cells: Vec<_> = sheet["cells"].as_array().unwrap().iter().map(words).collect();
@@ -159,7 +159,7 @@ fn an_answer_is_marked_as_it_is_scored_and_plotted_where_it_belongs() {
 fn a_harness_report_gets_a_board_and_the_paper_preset_a_caution() {
     let suite = Suite::in_memory().unwrap();
     better_where_resolved(&suite);
-    let page = page_of(&suite, Limits::USUAL);
+    let page = page_of(&suite, PageLimits::USUAL);
     let rows = json!(page.tasks[0].boards)[1]["tables"][0]["rows"].take();
     let time_errors = [0, 1, 2].map(|row| json!([rows[row]["name"], rows[row]["cells"][2]["value"]]));
     assert_eq!(json!(time_errors), json!([["resolved", "0.00"], ["unresolved", "2.00"], ["difference", "-2.00"]]));
@@ -180,7 +180,7 @@ fn an_item_of_a_fix_names_its_instance_and_side_even_when_it_died_at_import() {
     suite.add_items(suite.begin_build(&suite.builds().unwrap()[0]).unwrap(), &items).unwrap();
     let text = json!({"outcome": "error", "wall_ms": 1, "hot_methods_time": [method(0)]});
     answer(&suite, "m", json!({}), &[(&items[0], Status::Answered, &text.to_string())]);
-    let page = page_of(&suite, Limits::USUAL);
+    let page = page_of(&suite, PageLimits::USUAL);
     let view = unpacked(&page)[0]["view"].take();
     assert_eq!(view["summary"], "no costs measured · before the fix · o__r-0");
     let facts = json!([["Instance", "o__r-0"], ["Repository", "o/r"], ["Side", "before the fix"], ["Source", "pkg"]]);
@@ -197,13 +197,13 @@ fn what_a_limit_leaves_out_is_named() {
     let suite = Suite::in_memory().unwrap();
     let items = build(&suite, &truths(1, 6), 2);
     answer(&suite, "m", json!({}), &[(&items[0], Status::Answered, "αβγδεζηθ")]);
-    let page = page_of(&suite, Limits { items: 4, text_chars: 4, ..Limits::USUAL });
+    let page = page_of(&suite, PageLimits { items: 4, text_chars: 4, ..PageLimits::USUAL });
     assert!(page.render().unwrap().contains("holds 4 of 6 items"));
     let items = unpacked(&page);
     let response = items[0]["answers"][0]["response"].as_str().unwrap();
     assert!(response.starts_with("αβ\n\n[4 characters are left out") && response.ends_with("\nηθ"), "{response}");
     assert_eq!(items.as_array().unwrap().len(), 4);
-    assert_eq!(page_of(&suite, Limits { bytes: 1, ..Limits::USUAL }).items.listed, 1);
+    assert_eq!(page_of(&suite, PageLimits { bytes: 1, ..PageLimits::USUAL }).items.listed, 1);
 }
 
 #[test]

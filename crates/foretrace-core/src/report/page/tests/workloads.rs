@@ -18,7 +18,7 @@ fn answered(suite: &Suite) {
 fn a_workload_has_its_own_board_its_script_and_its_shares() {
     let suite = Suite::in_memory().unwrap();
     answered(&suite);
-    let page = page_of(&suite, Limits::USUAL);
+    let page = page_of(&suite, PageLimits::USUAL);
     let boards = json!(page.tasks[0].boards);
     assert_eq!(
         [0, 1].map(|at| &boards[at]["title"]),
@@ -43,7 +43,7 @@ fn in_a_browser_predicted_shares_stand_beside_the_measured_ones() {
     let suite = Suite::create(folder.path()).unwrap();
     answered(&suite);
     let path = folder.path().join("page.html");
-    std::fs::write(&path, page_of(&suite, Limits::USUAL).render().unwrap()).unwrap();
+    std::fs::write(&path, page_of(&suite, PageLimits::USUAL).render().unwrap()).unwrap();
     let mut browser = browser::Browser::open(&format!("file://{}#item-1-0", path.display()));
     let rows = browser.evaluate(
         "(async () => {

@@ -111,7 +111,7 @@ fn read_files(files: &[PathBuf]) -> Result<Option<Read>> {
     for file in files {
         table::read(file, rows::FIELDS, &mut |row| all.push(row))?;
     }
-    let read = |row: table::Row| match row.fields.and_then(|fields| Ok((rows::id(&fields, row.key)?, fields))) {
+    let read = |row: table::DatasetRow| match row.fields.and_then(|fields| Ok((rows::id(&fields, row.key)?, fields))) {
         Ok((id, fields)) => (id.clone(), rows::program(id, &fields)),
         Err(why) => (row.place, Err(why)),
     };

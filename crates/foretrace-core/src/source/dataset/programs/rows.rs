@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{Case, Input, MAX_CODE_BYTES, Program};
 use crate::language::python::syntax::program::{self, calls};
 use crate::source::dataset::fields::kind;
-use crate::source::dataset::table::Fields;
+use crate::source::dataset::table::RowFields;
 
 pub const FIELDS: &[&str] = &[
     "id",
@@ -32,12 +32,12 @@ pub const FIELDS: &[&str] = &[
     "transformation",
 ];
 
-pub fn is_program(fields: &Fields) -> bool {
+pub fn is_program(fields: &RowFields) -> bool {
     let codes = ["code", "canonical_solution", "solution_code", "transformation"];
     !fields.contains_key("instance_id") && codes.iter().any(|name| fields.contains_key(*name))
 }
 
-pub fn id(fields: &Fields, key: Option<String>) -> Result<String, String> {
+pub fn id(fields: &RowFields, key: Option<String>) -> Result<String, String> {
     let id = match fields.get("id").or(fields.get("task_id")) {
         Some(Value::String(id)) => id.trim().to_owned(),
         Some(Value::Number(number)) => number.to_string(),
@@ -47,7 +47,7 @@ pub fn id(fields: &Fields, key: Option<String>) -> Result<String, String> {
     is_fit.then_some(id).ok_or_else(|| "its `id` is empty, longer than 200 bytes or holds a control character".into())
 }
 
-fn text(fields: &Fields, name: &str) -> Result<Option<String>, String> {
+fn text(fields: &RowFields, name: &str) -> Result<Option<String>, String> {
     match fields.get(name) {
         None | Some(Value::Null) => Ok(None),
         Some(Value::String(text)) => Ok(Some(text.replace("\r\n", "\n"))),
@@ -56,7 +56,7 @@ fn text(fields: &Fields, name: &str) -> Result<Option<String>, String> {
 }
 
 /// A stated result may also be given as the JSON value itself.
-fn stated(fields: &Fields, name: &str) -> Option<String> {
+fn stated(fields: &RowFields, name: &str) -> Option<String> {
     fn python(value: &Value) -> String {
         match value {
             Value::Null => "None".into(),
@@ -74,7 +74,7 @@ fn stated(fields: &Fields, name: &str) -> Option<String> {
     Some(value.as_str().map_or_else(|| python(value), String::from))
 }
 
-pub fn program(id: String, fields: &Fields) -> Result<Program, String> {
+pub fn program(id: String, fields: &RowFields) -> Result<Program, String> {
     let given = |name| Ok::<_, String>(text(fields, name)?.filter(|text| !text.trim().is_empty()));
     let needed = |name| given(name)?.ok_or_else(|| format!("it has no `{name}`"));
     let mut program =
@@ -139,7 +139,7 @@ pub fn with_tests(mut program: Program, tests: &str) -> Result<Program, String> 
     Ok(program)
 }
 
-fn case(fields: &Fields, program: &Program) -> Result<Option<Case>, String> {
+fn case(fields: &RowFields, program: &Program) -> Result<Option<Case>, String> {
     let (call, stdin) = (text(fields, "input")?, text(fields, "stdin")?);
     // A table has every column in every row.
     match (call.filter(|call| stdin.is_none() || !call.trim().is_empty()), stdin) {

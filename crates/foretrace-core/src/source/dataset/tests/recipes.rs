@@ -16,13 +16,13 @@ fn a_recipe_has_defaults_and_its_folders_are_tidied() {
     with_file(lines(&[recipe(json!({})), recipe(full)]), |path| {
         let all = recipes(path).unwrap();
         let [plain, full] = ["a-1", "b-2"].map(|id| all[id].clone().unwrap());
-        assert_eq!((plain.origin, plain.runner), (Origin::Sdist("pkg==1.0".into()), None));
+        assert_eq!((plain.origin, plain.runner), (RecipeOrigin::Sdist("pkg==1.0".into()), None));
         assert_eq!(
             json!([plain.pythonpath, full.pythonpath, full.env]),
             json!([[""], ["src", ""], {"A": "b", "N": "1"}])
         );
         let folder = path.parent().unwrap().canonicalize().unwrap().display().to_string();
-        assert_eq!((full.origin, full.runner), (Origin::Git(folder), Some(Runner::Django)));
+        assert_eq!((full.origin, full.runner), (RecipeOrigin::Git(folder), Some(Runner::Django)));
     });
 }
 

@@ -14,7 +14,7 @@ use crate::task::context::Methods;
 pub type Version<'a> = (&'a Lab<'a>, &'a Edits);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Row {
+pub struct DiffRow {
     /// Its number on each side that has it.
     pub numbers: [Option<u32>; 2],
     pub text: String,
@@ -22,7 +22,7 @@ pub struct Row {
     pub function: Option<String>,
 }
 
-impl Row {
+impl DiffRow {
     /// The side that alone has it, and its number there.
     pub fn change(&self) -> Option<(usize, u32)> {
         match self.numbers {
@@ -47,7 +47,7 @@ impl Row {
 pub struct FileDiff {
     pub path: String,
     pub files: [Option<Arc<SourceFile>>; 2],
-    pub rows: Vec<Row>,
+    pub rows: Vec<DiffRow>,
 }
 
 /// A line's number, its text, and its outermost function.
@@ -82,14 +82,14 @@ fn code_lines<'a>(file: &'a SourceFile, methods: Option<&BTreeSet<String>>) -> V
     lines
 }
 
-fn rows(sides: [Vec<Line>; 2]) -> Vec<Row> {
+fn rows(sides: [Vec<Line>; 2]) -> Vec<DiffRow> {
     // Equal lines of different functions are not the same line.
     let [old, new] = sides.each_ref().map(|lines| Vec::from_iter(lines.iter().map(|&(_, text, owner)| (text, owner))));
     let row = |places: [Option<usize>; 2]| {
         let [first, second] = [0, 1].map(|side| places[side].map(|place| sides[side][place]));
         let (_, text, function) = first.or(second).unwrap_or_default();
         let numbers = [first, second].map(|line| line.map(|(number, ..)| number));
-        Row { numbers, text: text.to_owned(), function: function.map(String::from) }
+        DiffRow { numbers, text: text.to_owned(), function: function.map(String::from) }
     };
     let mut rows = Vec::new();
     for step in similar::capture_diff_slices(Algorithm::Patience, &old, &new) {

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::super::TASK;
 use super::super::shapes::{DiffLine, Meta, Reference, Truth, rounded};
 use super::Question;
-use super::diff::{FileDiff, Row, is_within};
+use super::diff::{DiffRow, FileDiff, is_within};
 use super::neutral::NeutralNames;
 use crate::digest::Key;
 use crate::language::listing::{self, LineRange};
@@ -82,7 +82,7 @@ impl Exhibit {
         Ok(Ok(Self { files, inputs: context.inputs, diffs, names }))
     }
 
-    fn changes(&self) -> impl Iterator<Item = (&FileDiff, &Row)> {
+    fn changes(&self) -> impl Iterator<Item = (&FileDiff, &DiffRow)> {
         let rows =
             self.diffs.iter().flat_map(|(diff, places)| places.iter().map(move |place| (diff, &diff.rows[*place])));
         rows.filter(|(_, row)| row.change().is_some())
@@ -123,7 +123,7 @@ impl Exhibit {
                 *times.entry((side, &place.path, place.line)).or_default() += ms;
             }
         }
-        let rise = |diff: &FileDiff, row: &Row| {
+        let rise = |diff: &FileDiff, row: &DiffRow| {
             let ms =
                 |side: usize| row.numbers[side].and_then(|it| times.get(&(side, &diff.path, it))).map_or(0.0, |ms| *ms);
             ms(1) - ms(0)
@@ -142,7 +142,7 @@ impl Exhibit {
             comparison.map_or(f64::INFINITY, |it| 0.05 * it.times.milliseconds().into_iter().fold(0.0, f64::max));
         others.retain(|(.., ms)| ms.abs() >= least);
         others.sort_by(|a, b| b.2.abs().total_cmp(&a.2.abs()));
-        let line = |(diff, row, ms): (&FileDiff, &Row, f64)| DiffLine {
+        let line = |(diff, row, ms): (&FileDiff, &DiffRow, f64)| DiffLine {
             path: diff.path.clone(),
             text: self.names.apply(&row.written()),
             ms: rounded(ms),

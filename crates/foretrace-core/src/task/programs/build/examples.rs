@@ -7,7 +7,7 @@ use rand::seq::SliceRandom;
 
 use super::{ProgramJob, or_refuse, refusal};
 use crate::language::python::syntax::program::Names;
-use crate::language::python::syntax::program::calls::{self, Drawn};
+use crate::language::python::syntax::program::calls::{self, DrawnCall};
 use crate::language::python::syntax::program::uses::is_chancy;
 use crate::language::python::syntax::repr::without_addresses;
 use crate::record::Refusal;
@@ -181,7 +181,7 @@ impl ProgramJob<'_, '_> {
                 let names = Names::of(&program.code);
                 let drawn =
                     program.tests.iter().flat_map(|tests| calls::drawn_from(tests, program.entry.as_deref(), &names));
-                let drawn = drawn.map(|Drawn { label, harness, call }| {
+                let drawn = drawn.map(|DrawnCall { label, harness, call }| {
                     (Some(label), harness, Case { input: Input::Call(call), stated: None })
                 });
                 let listed = (1..)

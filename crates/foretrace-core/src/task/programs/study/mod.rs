@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::metrics::success;
-use super::shapes::{Measures, ProgramMeta};
+use super::shapes::{NamedMeasures, ProgramMeta};
 use super::{OUTPUT, REPAIR, SIMPLIFY, SPEC};
 use crate::stats::{Bounded, Observation, Pair, Statistic};
 use crate::suite::Suite;
@@ -78,7 +78,7 @@ pub struct Unexplained {
 struct Record {
     group: u32,
     /// For each item, the share of its answers that succeed, and its measures.
-    items: Vec<(f64, Measures)>,
+    items: Vec<(f64, NamedMeasures)>,
 }
 
 impl Record {

@@ -8,15 +8,15 @@ use clap::ValueEnum;
 use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
-use super::super::engine::{Engine, Limits, Trial, Trials};
+use super::super::engine::{KnownTest, Limits, QuestionEngine, Trials};
 use super::super::kind::Kind;
 use super::super::rung::LadderOptions;
 use super::exploring::explore;
-use super::filter::Filter;
+use super::filter::QuestionFilter;
 use super::growing::{self, Grown};
 use super::mining::Miner;
 use super::twins;
-use super::variants::{self, Family};
+use super::variants::{self, QuestionFamily};
 use super::writing::{ItemWriter, Solved, TEMPLATE};
 use crate::digest::{Key, seeded};
 use crate::language::python::syntax::MODULE;
@@ -119,7 +119,12 @@ pub fn make(observer: &mut Observer, wishes: Wishes, batch: Batch) -> Result<Bat
 }
 
 /// Runs each entry unobserved, and keeps those that can be asked about.
-fn try_all(engine: &mut Engine, entries: &[Entry], patience: Option<f64>, made: &mut BatchItems) -> Result<Trials> {
+fn try_all(
+    engine: &mut QuestionEngine,
+    entries: &[Entry],
+    patience: Option<f64>,
+    made: &mut BatchItems,
+) -> Result<Trials> {
     let mut trials = Trials::new();
     for &entry in entries {
         let may_be_shown = entry.script().is_some() || engine.observer.lab.sources.has(entry.file());
@@ -156,7 +161,7 @@ fn record(
         }
     };
     let (edits, change) = (grown.map_or(&unchanged, |grown| &grown.edits), grown.map(|grown| &grown.change));
-    let mut engine = Engine { observer, edits, limits: LIMITS };
+    let mut engine = QuestionEngine { observer, edits, limits: LIMITS };
     engine.observer.drawn.clear();
     let patience = if grown.is_some() { growing::PATIENCE } else { PATIENCE_OF_A_WORKLOAD };
     let tried = try_all(&mut engine, &entries, batch.is_grown().then_some(patience), &mut made)?;
@@ -190,8 +195,8 @@ fn record(
             made.exclusions.extend(why.map(|refusal| Exclusion::of(test, refusal)));
         }
         let filter = match entries[0].script() {
-            Some(script) => Filter::new(&SourceFile::of_script(script), trials.keys()),
-            None => Filter::new(&*lab.sources.file(entries[0].file(), edits)?, trials.keys()),
+            Some(script) => QuestionFilter::new(&SourceFile::of_script(script), trials.keys()),
+            None => QuestionFilter::new(&*lab.sources.file(entries[0].file(), edits)?, trials.keys()),
         };
         let mut kinds = Kind::value_variants().to_vec();
         kinds.retain(|kind| request.kinds.is_empty() || request.kinds.contains(&kind.name()));
@@ -204,7 +209,7 @@ fn record(
             if needs_own_runs { usual } else { usual.max(OF_A_KIND) }
         };
         let imports =
-            |trial: &Trial| trial.lines.iter().flat_map(|lines| &lines.ran).any(|place| place.method == MODULE);
+            |trial: &KnownTest| trial.lines.iter().flat_map(|lines| &lines.ran).any(|place| place.method == MODULE);
         let importing = trials.iter().filter(|(_, trial)| imports(trial)).map(|(test, _)| test.clone()).collect();
         let (explored, rungs) = (&explored, batch.rungs(options));
         let miner = Miner { explored, filter: &filter, estimated: &estimated, importing: &importing, rungs, rng };
@@ -220,7 +225,7 @@ fn record(
         let mut families = Vec::new();
         for solved in solve(&mut engine, mined, (&trials, &filter), &mut made)? {
             match writer.item(&solved, None)? {
-                Ok(item) => families.push(Family::new(solved, item)),
+                Ok(item) => families.push(QuestionFamily::new(solved, item)),
                 Err(refusal) => {
                     made.exclusions.push(Exclusion::of(&solved.mined.asked.question.tests.join(", "), refusal))
                 }
@@ -229,7 +234,7 @@ fn record(
         if variants > 0 {
             variants::add(engine.observer, &writer, explored, &mut families, (variants, quota))?;
         }
-        for Family { solved, items, .. } in families {
+        for QuestionFamily { solved, items, .. } in families {
             let mut family = Vec::from_iter(items.into_iter().map(BuiltItem::from));
             if entries[0].script().is_none() {
                 family[0].twins = twins::make(engine.observer, &mut writer, &solved, &family[0].item)?;
@@ -249,9 +254,9 @@ fn record(
 
 /// Records each answer again as `query` does, and keeps those that are worth asking for.
 fn solve(
-    engine: &mut Engine,
+    engine: &mut QuestionEngine,
     mined: Vec<super::mining::Mined>,
-    (trials, filter): (&Trials, &Filter),
+    (trials, filter): (&Trials, &QuestionFilter),
     made: &mut BatchItems,
 ) -> Result<Vec<Solved>> {
     let answers = engine.answers(&Vec::from_iter(mined.iter().map(|mined| mined.asked.clone())), trials)?;

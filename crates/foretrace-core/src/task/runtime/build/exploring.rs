@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use rand::Rng;
 
-use super::super::engine::{Engine, Others, Recordings, Trials};
+use super::super::engine::{Others, QuestionEngine, Recordings, Trials};
 use super::super::question::Target;
 use crate::record::journal::{Chance, Reading, Watch};
 use crate::record::survey::{Activity, Survey};
@@ -28,7 +28,12 @@ pub struct Explored {
 /// By the test's id.
 pub type Surveys = BTreeMap<String, Survey>;
 
-pub fn explore(engine: &mut Engine, trials: &Trials, surveys: &Surveys, rng: &mut impl Rng) -> Result<Explored> {
+pub fn explore(
+    engine: &mut QuestionEngine,
+    trials: &Trials,
+    surveys: &Surveys,
+    rng: &mut impl Rng,
+) -> Result<Explored> {
     let targets = choose(engine.observer.lab, trials, surveys, rng)?;
     let mut recordings = Recordings::new();
     for (test, trial) in trials {

@@ -51,7 +51,7 @@ pub fn can_be_written(answer: &Value) -> bool {
         && !text.contains(SCRATCH.trim_start_matches('/'))
 }
 
-pub struct Filter {
+pub struct QuestionFilter {
     /// Each test's text, squeezed.
     texts: BTreeMap<String, String>,
 }
@@ -62,7 +62,7 @@ fn squeezed(text: &str) -> String {
     kept.collect::<String>().replace(",]", "]").replace(",)", ")").replace(",}", "}")
 }
 
-impl Filter {
+impl QuestionFilter {
     pub fn new<'a>(file: &SourceFile, tests: impl IntoIterator<Item = &'a String>) -> Self {
         let whole = file.analysed.as_ref().map_or("", |(text, _)| text);
         let text = |test: &String| {

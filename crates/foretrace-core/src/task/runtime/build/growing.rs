@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 use rand::Rng;
 
-use super::super::engine::Engine;
+use super::super::engine::QuestionEngine;
 use super::super::rung::{TOP_RUNG, least_work};
 use super::super::shapes::GrownTests;
 use super::batch::LIMITS;
@@ -86,7 +86,7 @@ impl Grower<'_> {
         let sizes = lines.iter().map(|line| (*line, size)).collect();
         let Some((text, lengths)) = self.text(&sizes, OtherTests::Dropped)? else { return Ok(tries) };
         let Some(edits) = self.edits(observer, &text) else { return Ok(tries) };
-        let mut engine = Engine { observer, edits: &edits, limits: LIMITS };
+        let mut engine = QuestionEngine { observer, edits: &edits, limits: LIMITS };
         for (line, characters) in lengths {
             let test = self.tests[&line];
             if let Ok(trial) = engine.trial(test.into(), Some(PATIENCE_OF_A_TRY))?

@@ -12,10 +12,10 @@ use super::super::kind::Kind;
 use super::super::question::{Asked, Details, Question, Target};
 use super::super::rung::Work;
 use super::exploring::{self, Explored};
-use super::filter::Filter;
+use super::filter::QuestionFilter;
 use crate::language::python::syntax::function::Role;
 use crate::language::python::syntax::value::Literal;
-use crate::record::journal::{Call, Event};
+use crate::record::journal::{Call, JournalEvent};
 
 /// Most draws give a question that has no answer, or a dull one.
 const DRAWS: usize = 80;
@@ -41,7 +41,7 @@ pub struct Mined {
 
 pub struct Miner<'a, R> {
     pub explored: &'a Explored,
-    pub filter: &'a Filter,
+    pub filter: &'a QuestionFilter,
     /// The tests that use a generator or a hash, and so give only estimates.
     pub estimated: &'a BTreeSet<String>,
     /// The tests that import a module as they run. No prompt tells which modules were imported before.
@@ -136,10 +136,10 @@ impl<R: Rng> Miner<'_, R> {
         let mut details = self.details((kind, is_estimate), target, &calls, &counts)?;
         details.call = calls.first().map(|call| call.number).filter(|_| kind.is_about_one_call());
         let own = target.full_name();
-        let steps = |event: &Event| match event {
-            Event::Inner(name, _) => usize::from(kind.is_about_one_call() || *name != own),
-            Event::Later(_, number) => *number as usize / 2,
-            event => usize::from(matches!(event, Event::Visit(_))),
+        let steps = |event: &JournalEvent| match event {
+            JournalEvent::Inner(name, _) => usize::from(kind.is_about_one_call() || *name != own),
+            JournalEvent::Later(_, number) => *number as usize / 2,
+            event => usize::from(matches!(event, JournalEvent::Visit(_))),
         };
         let counted = counts.values().filter(|_| !kind.is_about_one_call()).map(|counts| counts[0] as usize).sum();
         let steps = calls.iter().flat_map(|call| &call.events).map(steps).sum::<usize>().max(counted);
@@ -171,12 +171,12 @@ impl<R: Rng> Miner<'_, R> {
         let line = match kind {
             _ if kind.arguments().is_empty() => return Some(Details::default()),
             Kind::History => {
-                let var =
-                    events().filter_map(|event| if let Event::Bound(name, _) = event { Some(name) } else { None });
+                let var = events()
+                    .filter_map(|event| if let JournalEvent::Bound(name, _) = event { Some(name) } else { None });
                 return Some(Details { var: Some(var.choose(&mut self.rng)?.clone()), ..Details::default() });
             }
             Kind::Dispatch => events()
-                .filter_map(|e| if let Event::Start(.., line) = e { *line } else { None })
+                .filter_map(|e| if let JournalEvent::Start(.., line) = e { *line } else { None })
                 .choose(&mut self.rng)?,
             _ if kind.is_counted() => counts.keys().copied().filter(fits).choose(&mut self.rng)?,
             // The line after a long loop has one visit, and sees all that the loop has built up.
@@ -187,17 +187,17 @@ impl<R: Rng> Miner<'_, R> {
             _ => calls.iter().flat_map(|call| visited(call)).filter(fits).choose(&mut self.rng)?,
         };
         let mut details = Details { line: Some(line), ..Details::default() };
-        let is_moment = |event: &Event| match event {
-            Event::Iterated(at) => kind == Kind::AfterIteration && *at == line,
-            Event::Visit(at) | Event::Later(at, _) => kind != Kind::AfterIteration && *at == line,
+        let is_moment = |event: &JournalEvent| match event {
+            JournalEvent::Iterated(at) => kind == Kind::AfterIteration && *at == line,
+            JournalEvent::Visit(at) | JournalEvent::Later(at, _) => kind != Kind::AfterIteration && *at == line,
             _ => false,
         };
         match kind {
             Kind::Iterations | Kind::IterationRange | Kind::Dispatch | Kind::TotalIterations | Kind::BranchShare => {}
             Kind::WhatIf => {
                 let (held, failed) = events().fold((false, false), |(held, failed), event| match event {
-                    Event::True(at) => (held || *at == line, failed),
-                    Event::False(at) => (held, failed || *at == line),
+                    JournalEvent::True(at) => (held || *at == line, failed),
+                    JournalEvent::False(at) => (held, failed || *at == line),
                     _ => (held, failed),
                 });
                 let negated = statements.get(&line)?.condition.as_ref().filter(|text| !text.contains(['\n', '`']));
@@ -213,7 +213,7 @@ impl<R: Rng> Miner<'_, R> {
                     let ever = calls
                         .iter()
                         .flat_map(|call| &call.events)
-                        .filter(|e| matches!(e, Event::Read(name, _) if name == var));
+                        .filter(|e| matches!(e, JournalEvent::Read(name, _) if name == var));
                     ever.take(2).count() == 2
                 };
                 let usable: Vec<(String, Vec<&str>)> = (exploring::variables(target).into_iter())

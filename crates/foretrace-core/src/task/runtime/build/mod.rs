@@ -80,7 +80,7 @@ fn from_project(lab: &Lab, request: &Request, notify: Notify) -> Result<Summary>
     let mut functions = found.as_ref().map_or(Vec::new(), |found| found.tests.clone());
     functions.dedup_by(|a, b| function_of(a) == function_of(b));
     let climbs = request.limit.filter(|_| !is_narrowed).map_or(0, |limit| limit / ITEMS_A_CLIMB);
-    let size = if climbs > 0 { (functions.len() / climbs).clamp(BATCH, WIDE_BATCH) } else { BATCH };
+    let size = functions.len().checked_div(climbs).map_or(BATCH, |size| size.clamp(BATCH, WIDE_BATCH));
     let mut growable = in_batches(&functions, size, request.seed).into_iter().map(Batch::GrownTests);
     // The upper rungs come first, since few tests reach them and any test fills the others.
     let mut all = Vec::from_iter(growable.by_ref().take(climbs));

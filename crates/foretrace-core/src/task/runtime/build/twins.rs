@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::super::compare::form;
-use super::super::engine::{Engine, Trials, account};
+use super::super::engine::{QuestionEngine, Trials, account};
 use super::super::question::{Asked, Target};
 use super::batch::LIMITS;
 use super::mining::Mined;
@@ -49,7 +49,7 @@ fn ask_again(observer: &mut Observer, trials: &Trials, solved: &Solved, disguise
         *text = replace(text, &new);
     }
     let asked = Asked { question, target: Target { file: file.clone(), function, ..target }, has_steps };
-    let mut engine = Engine { observer, edits: &disguise.edits, limits: LIMITS };
+    let mut engine = QuestionEngine { observer, edits: &disguise.edits, limits: LIMITS };
     let (mut answers, recordings) = engine.answers_in(Chance::USUAL, &[&asked], trials)?;
     let Some(Ok(answer)) = answers.pop() else { return Ok(None) };
     // The original's runs have shown whether the steps repeat.

@@ -9,7 +9,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::super::compare::form;
-use super::super::engine::{Engine, Trial, Trials};
+use super::super::engine::{KnownTest, QuestionEngine, Trials};
 use super::super::kind::Kind;
 use super::super::question::Asked;
 use super::super::shapes::Meta;
@@ -39,7 +39,7 @@ pub fn pool(variants: usize, kind: Kind) -> usize {
     }
 }
 
-pub struct Family {
+pub struct QuestionFamily {
     pub solved: Solved,
     /// The question's own, and then those of its variants.
     pub items: Vec<Item>,
@@ -48,7 +48,7 @@ pub struct Family {
     has_inputs: Option<bool>,
 }
 
-impl Family {
+impl QuestionFamily {
     pub fn new(solved: Solved, item: Item) -> Self {
         Self { solved, items: vec![item], variant_answers: Vec::new(), has_inputs: None }
     }
@@ -59,20 +59,21 @@ pub fn add(
     observer: &mut Observer,
     writer: &ItemWriter,
     explored: &Explored,
-    families: &mut Vec<Family>,
+    families: &mut Vec<QuestionFamily>,
     (wanted, quota): (usize, impl Fn(Kind) -> usize),
 ) -> Result<()> {
     let ItemWriter { lab, request, group, trials, .. } = *writer;
     let file = lab.sources.file(file_of(group), writer.edits)?;
     let Ok((text, _)) = &file.analysed else { return Ok(()) };
-    let lines = |Family { solved, .. }: &Family| -> BTreeSet<u32> {
+    let lines = |QuestionFamily { solved, .. }: &QuestionFamily| -> BTreeSet<u32> {
         solved.mined.asked.question.tests.iter().filter_map(|test| Some(definition(&file, test)?.def_line)).collect()
     };
     let constants = explored.targets.iter().flat_map(|(target, _)| &target.function.constants);
     let constants: Vec<Literal> = constants.filter_map(|text| Literal::parse(text)).collect();
     let mut complete = BTreeMap::<Kind, usize>::new();
     // The other inputs of an estimate might make it too small to be one.
-    let mut open: Vec<&mut Family> = families.iter_mut().filter(|family| !family.solved.mined.is_estimate).collect();
+    let mut open: Vec<&mut QuestionFamily> =
+        families.iter_mut().filter(|family| !family.solved.mined.is_estimate).collect();
     for round in 0..ROUNDS.0 + ROUNDS.1 * (wanted - 1) {
         let tests = open.iter().flat_map(|family| lines(family)).collect();
         let variation = Variation { tests: &tests, constants: &constants, share: SHARES[round % SHARES.len()] };
@@ -91,7 +92,7 @@ pub fn add(
         let case = |test| Some(explored.recordings.get(test)?.as_ref().ok()?.ran_as.1);
         let loose = trials
             .iter()
-            .map(|(test, trial)| (test.clone(), Trial { ending: None, case: case(test), ..trial.clone() }));
+            .map(|(test, trial)| (test.clone(), KnownTest { ending: None, case: case(test), ..trial.clone() }));
         try_inputs(observer, writer, &edits, &loose.collect(), &mut open)?;
         for family in open.extract_if(.., |family| family.items.len() > wanted) {
             *complete.entry(kind(family)).or_default() += 1;
@@ -105,7 +106,7 @@ pub fn add(
         .filter(|(index, _)| kept.contains(index))
         .map(|(_, family)| family)
         .collect();
-    for Family { items, has_inputs, .. } in families {
+    for QuestionFamily { items, has_inputs, .. } in families {
         items[0].meta = serde_json::to_value(Meta { has_literal_inputs: *has_inputs, ..Meta::of(&items[0])? })?;
     }
     Ok(())
@@ -118,7 +119,7 @@ struct Standing {
     has_inputs: bool,
 }
 
-fn standing(family: &Family) -> Standing {
+fn standing(family: &QuestionFamily) -> Standing {
     Standing { kind: kind(family), variants: family.variant_answers.len(), has_inputs: family.has_inputs == Some(true) }
 }
 
@@ -140,12 +141,12 @@ fn chosen(all: &[Standing], quota: impl Fn(Kind) -> usize) -> BTreeSet<usize> {
     kept.into_iter().collect()
 }
 
-fn kind(family: &Family) -> Kind {
+fn kind(family: &QuestionFamily) -> Kind {
     family.solved.mined.asked.question.kind
 }
 
 /// Only a count has an answer when the function is not reached, and that is no variant's.
-fn is_new(family: &Family, answer: &Value) -> bool {
+fn is_new(family: &QuestionFamily, answer: &Value) -> bool {
     let (kind, mut known) = (kind(family), family.variant_answers.iter().chain([&family.solved.answer]));
     (kind != Kind::CallCount || *answer != 0) && known.all(|known| form(kind, known) != form(kind, answer))
 }
@@ -156,9 +157,9 @@ fn try_inputs(
     writer: &ItemWriter,
     edits: &Edits,
     loose: &Trials,
-    open: &mut [&mut Family],
+    open: &mut [&mut QuestionFamily],
 ) -> Result<()> {
-    let mut engine = Engine { observer, edits, limits: LIMITS };
+    let mut engine = QuestionEngine { observer, edits, limits: LIMITS };
     let asked: Vec<&Asked> = open.iter().map(|family| &family.solved.mined.asked).collect();
     let (answers, recordings) = engine.answers_in(Chance::USUAL, &asked, loose)?;
     let ran = recordings.iter().filter_map(|(test, recorded)| Some((test, &recorded.as_ref().ok()?.ran_as.0)));

@@ -40,7 +40,7 @@ pub fn address(folder: &str) -> Option<String> {
     Some(format!("https://github.com/{name}.git@{commit}"))
 }
 
-pub struct Entry {
+pub struct PublishedQuestion {
     /// The folder of its repository.
     pub repo: String,
     pub id: String,
@@ -65,7 +65,7 @@ impl Oracle {
 }
 
 /// The questions that the filter chooses, sorted.
-pub fn entries(checkout: &Path, filter: &Filter) -> Result<Vec<Entry>> {
+pub fn entries(checkout: &Path, filter: &Filter) -> Result<Vec<PublishedQuestion>> {
     let folders = |folder: &Path| -> Result<Vec<(String, PathBuf)>> {
         let inside = fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))?.flatten();
         let mut found: Vec<_> =
@@ -77,13 +77,13 @@ pub fn entries(checkout: &Path, filter: &Filter) -> Result<Vec<Entry>> {
     let mut all = Vec::new();
     for (repo, folder) in folders(&checkout.join(QUESTIONS))? {
         let questions = folders(&folder)?.into_iter().filter(|(_, folder)| folder.join("oracle.json").is_file());
-        all.extend(questions.map(|(id, folder)| Entry { repo: repo.clone(), id, folder }));
+        all.extend(questions.map(|(id, folder)| PublishedQuestion { repo: repo.clone(), id, folder }));
     }
     if all.is_empty() {
         let message = format!("{} holds no REPOSITORY/ID/oracle.json", checkout.join(QUESTIONS).display());
         return Err(usage(message, "Name the top folder of a checkout of SWE-Flux."));
     }
-    let mut keep = |flag: &str, wanted: &[String], name: fn(&Entry) -> &String| {
+    let mut keep = |flag: &str, wanted: &[String], name: fn(&PublishedQuestion) -> &String| {
         if let Some(unknown) = wanted.iter().find(|wanted| !all.iter().any(|entry| name(entry) == *wanted)) {
             let nearest = all.iter().map(name).min_by_key(|known| strsim::levenshtein(known, unknown));
             let hint = format!("The nearest is {}.", nearest.map_or("", String::as_str));
@@ -97,7 +97,7 @@ pub fn entries(checkout: &Path, filter: &Filter) -> Result<Vec<Entry>> {
     Ok(all)
 }
 
-impl Entry {
+impl PublishedQuestion {
     /// The error says what is wrong with the file.
     pub fn oracle(&self) -> Result<Oracle, String> {
         let path = self.folder.join("oracle.json");

@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 pub use checkout::is_checkout;
-use checkout::{Entry, Oracle, python_files};
+use checkout::{Oracle, PublishedQuestion, python_files};
 
 use super::TASK;
 use super::shapes::PublishedMeta;
@@ -108,7 +108,7 @@ fn named<'a>(text: &str, repository: &'a Repository) -> BTreeSet<&'a str> {
 
 /// The question's own files, those that it names, and those that its files import if there is room.
 fn excerpts(
-    entry: &Entry,
+    entry: &PublishedQuestion,
     question: &str,
     repository: &Repository,
     suite: &Suite,
@@ -155,7 +155,7 @@ fn excerpts(
 }
 
 fn item(
-    entry: &Entry,
+    entry: &PublishedQuestion,
     oracle: &Oracle,
     repository: &Repository,
     suite: &Suite,

@@ -12,7 +12,7 @@ use ruff_python_ast::Stmt;
 use ruff_python_ast::token::TokenKind;
 use ruff_text_size::{Ranged, TextRange, TextSize};
 
-use super::tree::{self, Lines, Tree};
+use super::tree::{self, LineIndex, SyntaxTree};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CostEdit {
@@ -64,7 +64,7 @@ impl CostEdit {
 /// The text that is being edited, and the edits so far.
 struct Editor<'a> {
     text: &'a str,
-    lines: Lines,
+    lines: LineIndex,
     suite: &'a [Stmt],
     /// All of its names but those of attributes.
     names: BTreeSet<&'a str>,
@@ -72,12 +72,12 @@ struct Editor<'a> {
 }
 
 impl<'a> Editor<'a> {
-    fn new(text: &'a str, tree: &'a Tree) -> Self {
+    fn new(text: &'a str, tree: &'a SyntaxTree) -> Self {
         let pairs = tree.tokens().windows(2);
         let names = pairs.filter(|pair| pair[1].kind() == TokenKind::Name && pair[0].kind() != TokenKind::Dot);
         let names = tree.tokens().first().into_iter().chain(names.map(|pair| &pair[1]));
         let names = names.map(|token| &text[token.range()]).collect();
-        Self { text, lines: Lines::new(text), suite: tree.suite(), names, found: Vec::new() }
+        Self { text, lines: LineIndex::new(text), suite: tree.suite(), names, found: Vec::new() }
     }
 
     fn source(&self, node: impl Ranged) -> &'a str {

@@ -8,7 +8,7 @@ use ruff_text_size::{Ranged, TextLen, TextRange};
 
 use super::splice;
 use crate::digest::Digest;
-use crate::language::python::syntax::tree::{self, Lines};
+use crate::language::python::syntax::tree::{self, LineIndex};
 
 /// One statement in this many gets a misleading comment.
 const SPARSITY: usize = 4;
@@ -16,7 +16,7 @@ const SPARSITY: usize = 4;
 /// Without comments, and with empty docstrings if `docstrings` is set.
 pub fn strip(text: &str, docstrings: bool) -> Result<String> {
     tree::with_tree(text, |tree| {
-        let lines = Lines::new(text);
+        let lines = LineIndex::new(text);
         // The declaration of an encoding decides what the strings hold.
         let declares = |token: &&Token| lines.number(token.start()) <= 2 && text[token.range()].contains("coding");
         let comments = tree.tokens().iter().filter(|token| token.kind().is_comment() && !declares(token));
@@ -65,7 +65,7 @@ impl StatementVisitor<'_> for Docstrings {
 /// give the truth away.
 pub fn mislead(text: &str, seed: &str) -> Result<String> {
     tree::with_tree(text, |tree| {
-        let (lines, mut replacements, mut depth) = (Lines::new(text), Vec::new(), 0);
+        let (lines, mut replacements, mut depth) = (LineIndex::new(text), Vec::new(), 0);
         for tokens in tree.tokens().split_inclusive(|token| token.kind() == TokenKind::Newline) {
             let count = |kind| tokens.iter().filter(|token| token.kind() == kind).count() as isize;
             depth += count(TokenKind::Indent) - count(TokenKind::Dedent);

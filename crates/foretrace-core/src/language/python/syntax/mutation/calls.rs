@@ -5,7 +5,7 @@ use ruff_python_ast::{self as ast, Expr};
 use ruff_text_size::{Ranged, TextRange};
 
 use super::expressions::is_primary;
-use super::source::Source;
+use super::source::MutableSource;
 
 /// Built-ins that are mistaken for each other, in both directions.
 const FUNCTIONS: &[(&str, &str)] =
@@ -71,7 +71,7 @@ pub(super) fn only_reports(call: &ast::ExprCall) -> bool {
         || ["Error", "Exception", "Warning"].iter().any(|suffix| name.ends_with(suffix))
 }
 
-pub(super) fn mutate(source: &mut Source, call: &ast::ExprCall) {
+pub(super) fn mutate(source: &mut MutableSource, call: &ast::ExprCall) {
     sibling(source, call);
     let arguments = &call.arguments.args;
     if !UNSWAPPED.contains(&name(call)) {
@@ -91,7 +91,7 @@ pub(super) fn mutate(source: &mut Source, call: &ast::ExprCall) {
     }
 }
 
-fn sibling(source: &mut Source, call: &ast::ExprCall) {
+fn sibling(source: &mut MutableSource, call: &ast::ExprCall) {
     let (range, pairs) = match &*call.func {
         Expr::Name(name) => (name.range(), FUNCTIONS),
         // The methods of `self` are the project's own, and need not have a sibling.
@@ -110,7 +110,7 @@ fn sibling(source: &mut Source, call: &ast::ExprCall) {
     }
 }
 
-fn swap(source: &mut Source, left: &Expr, right: &Expr) {
+fn swap(source: &mut MutableSource, left: &Expr, right: &Expr) {
     let both = left.range().cover(right.range());
     let (first, second) = (source.text(left), source.text(right));
     let between = source.text(both).strip_prefix(first).and_then(|rest| rest.strip_suffix(second));
@@ -121,7 +121,7 @@ fn swap(source: &mut Source, left: &Expr, right: &Expr) {
 
 /// A keyword argument with what separates it from its neighbour. One that has a line to itself gives a range over two
 /// lines, which `replace` refuses: it would leave a blank line behind.
-fn with_its_comma(source: &Source, keyword: &ast::Keyword) -> Option<TextRange> {
+fn with_its_comma(source: &MutableSource, keyword: &ast::Keyword) -> Option<TextRange> {
     let (before, after) = (source.token_before(keyword.start())?, source.token_after(keyword.end())?);
     Some(match (before.kind(), after.kind()) {
         (TokenKind::Comma, _) => keyword.range().cover_offset(source.token_before(before.start())?.end()),

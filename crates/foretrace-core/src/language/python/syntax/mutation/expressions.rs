@@ -4,9 +4,9 @@ use ruff_python_ast::token::TokenKind;
 use ruff_python_ast::{self as ast, BoolOp, CmpOp, Expr, Operator, UnaryOp};
 use ruff_text_size::{Ranged, TextRange};
 
-use super::source::Source;
+use super::source::MutableSource;
 
-pub(super) fn mutate(source: &mut Source, expr: &Expr, parent: Option<&Expr>) {
+pub(super) fn mutate(source: &mut MutableSource, expr: &Expr, parent: Option<&Expr>) {
     match expr {
         Expr::Compare(compare) => {
             let lefts = std::iter::once(&*compare.left).chain(&compare.comparators);
@@ -79,7 +79,7 @@ pub(super) fn is_sequence(expr: &Expr) -> bool {
     within(expr, 6)
 }
 
-fn arithmetic(source: &mut Source, binary: &ast::ExprBinOp) {
+fn arithmetic(source: &mut MutableSource, binary: &ast::ExprBinOp) {
     let Some(operator) = source.operator(&*binary.left, &*binary.right) else { return };
     other_operators(binary.op).iter().for_each(|other| source.replace("arithmetic", operator, other));
     // Without its `+ 1`, a sum in parentheses would leave them around a bare name.
@@ -102,7 +102,7 @@ pub(super) fn is_primary(expr: &Expr) -> bool {
 }
 
 /// Adds `not` to each plain part of a condition.
-pub(super) fn negate(source: &mut Source, test: &Expr) {
+pub(super) fn negate(source: &mut MutableSource, test: &Expr) {
     match test {
         Expr::BoolOp(logic) => logic.values.iter().for_each(|value| negate(source, value)),
         _ if is_primary(test) => source.replace("add-not", TextRange::empty(test.start()), "not "),
@@ -110,7 +110,7 @@ pub(super) fn negate(source: &mut Source, test: &Expr) {
     }
 }
 
-fn drop_not(source: &mut Source, unary: &ast::ExprUnaryOp, parent: Option<&Expr>) {
+fn drop_not(source: &mut MutableSource, unary: &ast::ExprUnaryOp, parent: Option<&Expr>) {
     let operand = &*unary.operand;
     if operand.end() == unary.end() {
         source.replace("drop-not", TextRange::new(unary.start(), operand.start()), "");
@@ -120,7 +120,7 @@ fn drop_not(source: &mut Source, unary: &ast::ExprUnaryOp, parent: Option<&Expr>
     }
 }
 
-fn number(source: &mut Source, expr: &Expr, parent: Option<&Expr>) {
+fn number(source: &mut MutableSource, expr: &Expr, parent: Option<&Expr>) {
     let digits = source.text(expr);
     let Some(value) = digits.parse::<u32>().ok().filter(|&value| value <= 1000) else { return };
     // Nobody writes `n + 0`, `n * 1`, `-0` or `items[0:]`.
@@ -134,7 +134,7 @@ fn number(source: &mut Source, expr: &Expr, parent: Option<&Expr>) {
     }
 }
 
-fn slice_bounds(source: &mut Source, slice: &ast::ExprSlice) {
+fn slice_bounds(source: &mut MutableSource, slice: &ast::ExprSlice) {
     let is_tight = !source.text(slice).contains(' ');
     for (bound, shift) in [(&slice.lower, " + 1"), (&slice.upper, " - 1")] {
         let Some(bound) = bound.as_deref().filter(|_| is_tight) else { continue };

@@ -7,25 +7,25 @@ use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::Mutation;
 use crate::language::python::syntax::Outline;
-use crate::language::python::syntax::tree::{Lines, Tree};
+use crate::language::python::syntax::tree::{LineIndex, SyntaxTree};
 
 /// A longer line is generated or data, and every mutation would hold two copies of it.
 const MAX_LINE_BYTES: usize = 240;
 
-pub(super) struct Source<'a> {
+pub(super) struct MutableSource<'a> {
     text: &'a str,
     /// Without comments and without the line ends inside brackets.
     tokens: Vec<Token>,
-    lines: Lines,
+    lines: LineIndex,
     outline: Outline,
     wanted: &'a BTreeSet<u32>,
     pub found: Vec<(TextSize, Mutation)>,
 }
 
-impl<'a> Source<'a> {
-    pub fn new(text: &'a str, tree: &Tree, wanted: &'a BTreeSet<u32>) -> Self {
+impl<'a> MutableSource<'a> {
+    pub fn new(text: &'a str, tree: &SyntaxTree, wanted: &'a BTreeSet<u32>) -> Self {
         let tokens = tree.tokens().iter().filter(|token| !token.kind().is_trivia()).copied().collect();
-        Self { text, tokens, lines: Lines::new(text), outline: Outline::of(text, tree), wanted, found: Vec::new() }
+        Self { text, tokens, lines: LineIndex::new(text), outline: Outline::of(text, tree), wanted, found: Vec::new() }
     }
 
     pub fn text(&self, node: impl Ranged) -> &'a str {

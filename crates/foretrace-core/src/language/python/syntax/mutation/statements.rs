@@ -6,15 +6,15 @@ use ruff_python_ast::visitor::source_order::{self, SourceOrderVisitor};
 use ruff_python_ast::{self as ast, Expr, Operator, Stmt};
 use ruff_text_size::{Ranged, TextSize};
 
-use super::source::{Source, is_word};
+use super::source::{MutableSource, is_word};
 use super::{Mutation, calls, expressions};
-use crate::language::python::syntax::tree::Tree;
+use crate::language::python::syntax::tree::SyntaxTree;
 
 /// A slip of the mind picks a name that is near.
 const RECENT_LOCALS: usize = 12;
 
-pub(super) fn mutations(text: &str, tree: &Tree, lines: &BTreeSet<u32>) -> Vec<(TextSize, Mutation)> {
-    let mut walker = Walker { source: Source::new(text, tree, lines), function: None, parent: None };
+pub(super) fn mutations(text: &str, tree: &SyntaxTree, lines: &BTreeSet<u32>) -> Vec<(TextSize, Mutation)> {
+    let mut walker = Walker { source: MutableSource::new(text, tree, lines), function: None, parent: None };
     walker.visit_body(tree.suite());
     walker.source.found
 }
@@ -44,7 +44,7 @@ impl Function<'_> {
 }
 
 struct Walker<'a> {
-    source: Source<'a>,
+    source: MutableSource<'a>,
     /// None in a module's or a class's own code.
     function: Option<Function<'a>>,
     parent: Option<&'a Expr>,

@@ -9,13 +9,13 @@ use ruff_text_size::{Ranged, TextSize};
 
 use crate::language::listing::LineRange;
 use crate::language::outline::{Code, Method, OutermostEntry, Outline};
-use crate::language::python::syntax::tree::{Lines, Tree};
+use crate::language::python::syntax::tree::{LineIndex, SyntaxTree};
 
 /// From 3.14, the function that evaluates the annotations of a module, class or function.
 const ANNOTATE: &str = "__annotate__";
 
-pub(super) fn outline(text: &str, tree: &Tree) -> Outline {
-    let lines = Lines::new(text);
+pub(super) fn outline(text: &str, tree: &SyntaxTree) -> Outline {
+    let lines = LineIndex::new(text);
     let outline = Outline { spans: spans(tree, &lines), ..Outline::default() };
     let mut collector = Collector { lines, outline, scope: Scope::default() };
     collector.code(ANNOTATE, 1);
@@ -31,7 +31,7 @@ pub(super) fn outline(text: &str, tree: &Tree) -> Outline {
 }
 
 /// A simple statement, a decorator and a clause header are each one of the tokenizer's logical lines.
-fn spans(tree: &Tree, lines: &Lines) -> Vec<LineRange> {
+fn spans(tree: &SyntaxTree, lines: &LineIndex) -> Vec<LineRange> {
     let mut spans = Vec::new();
     let mut start = None;
     for token in tree.tokens() {
@@ -58,7 +58,7 @@ struct Scope<'a> {
 }
 
 struct Collector<'a> {
-    lines: Lines,
+    lines: LineIndex,
     outline: Outline,
     scope: Scope<'a>,
 }

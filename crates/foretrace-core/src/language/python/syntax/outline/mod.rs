@@ -14,7 +14,7 @@ impl Outline {
     }
 
     /// For a caller that has the tree already.
-    pub fn of(text: &str, tree: &tree::Tree) -> Self {
+    pub fn of(text: &str, tree: &tree::SyntaxTree) -> Self {
         collect::outline(text, tree)
     }
 }

@@ -82,7 +82,7 @@ pub fn leaves_check_uncalled(tests: &str) -> bool {
 
 /// A call that tests make.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Drawn {
+pub struct DrawnCall {
     /// Tells it from the others of these tests.
     pub label: String,
     /// Code that has to follow the program.
@@ -92,7 +92,7 @@ pub struct Drawn {
 
 /// The distinct calls of the program's functions on constants. If there are none, each test of a `unittest` class up to
 /// its first assertion; or else the calls on the program's objects and on variables that hold a constant.
-pub fn drawn_from(tests: &str, entry: Option<&str>, names: &Names) -> Vec<Drawn> {
+pub fn drawn_from(tests: &str, entry: Option<&str>, names: &Names) -> Vec<DrawnCall> {
     let draw = |body: &[Stmt]| {
         let alias = check_function(body).and_then(|def| def.parameters.iter().next()).map(|it| it.name().as_str());
         let nodes = Nodes::of(body);
@@ -105,7 +105,7 @@ pub fn drawn_from(tests: &str, entry: Option<&str>, names: &Names) -> Vec<Drawn>
                     if Some(name) == alias { entry? } else { names.functions.iter().find(|own| *own == name)? };
                 Some(format!("{function}{}", written(call)?)).filter(|call| seen.insert(call.clone()))
             });
-            let number = |(n, call): (u32, _)| Drawn { label: n.to_string(), harness: String::new(), call };
+            let number = |(n, call): (u32, _)| DrawnCall { label: n.to_string(), harness: String::new(), call };
             Vec::from_iter((1..).zip(calls).map(number))
         };
         let mut all = calls(&|call| {
@@ -140,7 +140,7 @@ fn resolved(tests: &str, call: &ast::ExprCall, nodes: &Nodes, names: &Names) -> 
     Some(edited(&tests[call.arguments.range()], edits))
 }
 
-fn scenarios(tests: &str, body: &[Stmt]) -> Vec<Drawn> {
+fn scenarios(tests: &str, body: &[Stmt]) -> Vec<DrawnCall> {
     let imports = body.iter().filter(|stmt| stmt.is_import_stmt() || stmt.is_import_from_stmt());
     let imports = imports.map(|stmt| &tests[stmt.range()]).filter(|line| !line.contains("unittest"));
     let imports: String = imports.map(|line| format!("{line}\n")).collect();
@@ -150,7 +150,7 @@ fn scenarios(tests: &str, body: &[Stmt]) -> Vec<Drawn> {
         let set_up = methods().find(|def| def.name.as_str() == "setUp").map_or(&[][..], |def| &def.body);
         for test in methods().filter(|def| def.name.starts_with("test")) {
             if let Some(steps) = steps(tests, set_up, &test.body) {
-                all.push(Drawn {
+                all.push(DrawnCall {
                     label: format!("{}.{}", class.name, test.name),
                     harness: format!("{imports}\n\nclass {SCENARIO}:\n    def run(self):\n{steps}"),
                     call: format!("{SCENARIO}().run()"),

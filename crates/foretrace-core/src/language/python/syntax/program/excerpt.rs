@@ -7,7 +7,7 @@ use ruff_text_size::{Ranged, TextRange};
 
 use super::calls::check_function;
 use super::{Nodes, bound_by, indentation, is_string, read, used_by};
-use crate::language::python::syntax::tree::Lines;
+use crate::language::python::syntax::tree::LineIndex;
 
 const SET_UPS: [&str; 4] = ["setUp", "setUpClass", "setup_method", "setup_class"];
 
@@ -22,7 +22,7 @@ fn is_definition(stmt: &Stmt) -> bool {
 /// The test that holds a line, or else the first one: a method of a class, a function or a statement.
 pub fn test_at(tests: &str, line: Option<u32>, entry: Option<&str>) -> Option<String> {
     read(tests, |body| {
-        let lines = Lines::new(tests);
+        let lines = LineIndex::new(tests);
         let line = line.or_else(|| Some(lines.number(first_test(tests, body)?.start())))?;
         let holds = |stmt: &Stmt| (lines.number(stmt.start())..=lines.number(stmt.end())).contains(&line);
         let at = body.iter().position(holds)?;

@@ -19,12 +19,14 @@ use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Expr, Stmt};
 use ruff_text_size::{Ranged, TextRange};
 
-use super::tree::{self, Lines, Tree};
+use super::tree::{self, LineIndex, SyntaxTree};
 
 /// Says why a text is not Python.
 pub fn check(text: &str) -> Result<(), String> {
-    let first = |tree: &Tree| {
-        tree.errors().first().map(|error| format!("line {}: {}", Lines::new(text).number(error.start()), error.error))
+    let first = |tree: &SyntaxTree| {
+        tree.errors()
+            .first()
+            .map(|error| format!("line {}: {}", LineIndex::new(text).number(error.start()), error.error))
     };
     tree::with_tree(text, first).map_err(|error| error.to_string())?.map_or(Ok(()), Err)
 }

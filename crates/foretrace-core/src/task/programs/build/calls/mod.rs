@@ -11,7 +11,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use self::secrets::{PublicWords, Secrets};
+use self::secrets::{PrivateData, PublicWords};
 use super::{ItemMaker, ProgramJob, minor};
 use crate::digest::{Digest, Key};
 use crate::error::usage;
@@ -174,7 +174,7 @@ impl CallBuild<'_> {
 
     /// Before they are stored, since a suite may be shared.
     fn without_secrets(&self, RecordedCalls { mut calls, mut refused, reads }: RecordedCalls) -> RecordedCalls {
-        let secrets = Secrets::of(self.lab, &reads, &self.public);
+        let secrets = PrivateData::of(self.lab, &reads, &self.public);
         let telling = calls.extract_if(.., |call| secrets.may_be_in(call));
         refused.extend(telling.map(|call| (call.function, secrets::SECRET.to_owned())));
         calls.iter_mut().for_each(|call| call.variants.retain(|variant| !secrets.may_be_in(variant)));

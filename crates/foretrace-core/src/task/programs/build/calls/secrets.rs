@@ -17,7 +17,7 @@ const MOST_BYTES: u64 = 16 << 20;
 pub type PublicWords = OnceLock<HashSet<String>>;
 
 /// What one batch of tests has had from files that are hidden, ignored, excluded or outside, and from `--env`.
-pub struct Secrets<'a> {
+pub struct PrivateData<'a> {
     /// Those that read such a file. All that they work out may tell of it.
     tests: HashSet<&'a str>,
     /// An import or an earlier test may have left these anywhere.
@@ -38,7 +38,7 @@ fn content(path: &Path) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-impl<'a> Secrets<'a> {
+impl<'a> PrivateData<'a> {
     /// Each of `reads` is a path, and the test that read it unless an import did.
     pub fn of(lab: &Lab, reads: &'a [(String, Option<String>)], public: &PublicWords) -> Self {
         let (tree, options) = (&lab.host.subject.tree, lab.host.options);

@@ -28,7 +28,7 @@ pub struct Inflated {
 pub fn inflate(code: &str, intensity: Intensity, rng: &mut ChaCha8Rng) -> Option<Inflated> {
     let renamed = intensity.is_bold.then(|| renaming::rename(code, rng)).flatten().filter(|renamed| renamed != code);
     let text = renamed.as_deref().unwrap_or(code);
-    let write = |tree: &tree::Tree| {
+    let write = |tree: &tree::SyntaxTree| {
         tree.errors().is_empty().then(|| writing::Rewriter::new(text, tree, intensity, rng).module())
     };
     let mut inflated = tree::with_tree(text, write).ok()??;

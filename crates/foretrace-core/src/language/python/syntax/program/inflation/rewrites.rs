@@ -7,12 +7,12 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use ruff_python_ast::{Expr, Stmt, StmtFunctionDef};
 use ruff_text_size::{Ranged, TextRange};
 
-use super::writing::{Context, RewriteScope, Rewriter};
+use super::writing::{InflationContext, RewriteScope, Rewriter};
 use crate::language::python::syntax::constant::fold;
 use crate::language::python::syntax::program::Nodes;
 use crate::text::pattern;
 
-type Rewrite<'a> = fn(&mut Rewriter<'a>, &Stmt, Context) -> Option<()>;
+type Rewrite<'a> = fn(&mut Rewriter<'a>, &Stmt, InflationContext) -> Option<()>;
 
 /// Calls that have no effect, with `N` for a number.
 const DEAD_CALLS: [(&str, &str); 5] = [
@@ -24,7 +24,7 @@ const DEAD_CALLS: [(&str, &str); 5] = [
 ];
 
 impl<'a> Rewriter<'a> {
-    pub fn rewrite(&mut self, stmt: &Stmt, context: Context) {
+    pub fn rewrite(&mut self, stmt: &Stmt, context: InflationContext) {
         let mut all: [(&str, Rewrite<'a>); 8] = [
             ("always-true condition", Self::condition),
             ("one-pass loop", Self::one_pass),
@@ -46,7 +46,7 @@ impl<'a> Rewriter<'a> {
         self.rng.random_range(11..990)
     }
 
-    fn condition(&mut self, stmt: &Stmt, context: Context) -> Option<()> {
+    fn condition(&mut self, stmt: &Stmt, context: InflationContext) -> Option<()> {
         let (name, value, other) = (self.namer.fresh("level"), self.number(), self.rng.random_range(3..10));
         let tests = [
             format!("{name} % {other} == {}", value % other),
@@ -60,7 +60,7 @@ impl<'a> Rewriter<'a> {
         Some(())
     }
 
-    fn one_pass(&mut self, stmt: &Stmt, context: Context) -> Option<()> {
+    fn one_pass(&mut self, stmt: &Stmt, context: InflationContext) -> Option<()> {
         if Nodes::of(std::slice::from_ref(stmt))
             .statements
             .iter()
@@ -76,7 +76,7 @@ impl<'a> Rewriter<'a> {
         Some(())
     }
 
-    fn try_wrapper(&mut self, stmt: &Stmt, context: Context) -> Option<()> {
+    fn try_wrapper(&mut self, stmt: &Stmt, context: InflationContext) -> Option<()> {
         let error = ["OverflowError", "LookupError", "OSError", "ArithmeticError"].choose(self.rng)?;
         self.line(context, "try:");
         self.plain(stmt, context.deeper());
@@ -91,7 +91,7 @@ impl<'a> Rewriter<'a> {
             && !pattern!(r"import\s*\*").is_match(&self.text.replace("typing import *", ""))
     }
 
-    fn dead_call(&mut self, stmt: &Stmt, context: Context) -> Option<()> {
+    fn dead_call(&mut self, stmt: &Stmt, context: InflationContext) -> Option<()> {
         let (module, call) = *DEAD_CALLS.choose(self.rng)?;
         self.is_free(module).then(|| self.imports.insert(module))?;
         let call = call.replace('N', &self.number().to_string());
@@ -123,7 +123,7 @@ impl<'a> Rewriter<'a> {
         }
     }
 
-    fn wrapped(&mut self, stmt: &Stmt, context: Context) -> Option<()> {
+    fn wrapped(&mut self, stmt: &Stmt, context: InflationContext) -> Option<()> {
         let (value, head) = self.valued(stmt)?;
         let (name, value) = (self.namer.fresh("holder"), self.operand(value, true));
         let forms = [
@@ -137,7 +137,7 @@ impl<'a> Rewriter<'a> {
         Some(())
     }
 
-    fn extracted(&mut self, stmt: &Stmt, context: Context) -> Option<()> {
+    fn extracted(&mut self, stmt: &Stmt, context: InflationContext) -> Option<()> {
         let (value, head) = self.valued(stmt)?;
         let (left, operator, right) = match value {
             Expr::BinOp(both) => (&*both.left, both.op.as_str(), &*both.right),
@@ -151,7 +151,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Only for a constant, since an exception would not leave the thread.
-    fn thread(&mut self, stmt: &Stmt, context: Context) -> Option<()> {
+    fn thread(&mut self, stmt: &Stmt, context: InflationContext) -> Option<()> {
         let (value, head) = self
             .valued(stmt)
             .filter(|(value, _)| fold(value).is_some() && Nodes::of_expression(value).names().next().is_none())?;
@@ -167,7 +167,7 @@ impl<'a> Rewriter<'a> {
         Some(())
     }
 
-    fn recursion(&mut self, stmt: &Stmt, context: Context) -> Option<()> {
+    fn recursion(&mut self, stmt: &Stmt, context: InflationContext) -> Option<()> {
         let each = stmt.as_for_stmt().filter(|each| !each.is_async && each.orelse.is_empty())?;
         let nodes = Nodes::of(std::slice::from_ref(stmt));
         let is_movable = |inner: &&Stmt| {
@@ -198,7 +198,7 @@ impl<'a> Rewriter<'a> {
             .filter(|name| name.ctx.is_store() && !own_scopes.iter().any(|scope| scope.contains(name.start())));
         let assigned = Vec::from_iter(BTreeSet::from_iter(stored.map(|name| name.id.as_str())));
         let (step, rest) = (self.namer.fresh("step"), self.namer.fresh("rest"));
-        let inner = Context { depth: context.depth + 1, scope: RewriteScope::Closure, is_in_loop: true };
+        let inner = InflationContext { depth: context.depth + 1, scope: RewriteScope::Closure, is_in_loop: true };
         // An annotation makes a variable the outer function's without giving it a value.
         assigned.iter().for_each(|name| self.line(context, format!("{name}: object")));
         self.line(context, format!("def {step}({rest}):"));
@@ -216,7 +216,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Perhaps writes a decorator that only passes calls on.
-    pub fn decorate(&mut self, def: &StmtFunctionDef, context: Context) {
+    pub fn decorate(&mut self, def: &StmtFunctionDef, context: InflationContext) {
         if self.intensity.is_bold
             && !def.is_async
             && !def.name.starts_with("__")

@@ -10,7 +10,7 @@ use ruff_text_size::{Ranged, TextRange, TextSize};
 
 use super::{Inflated, Intensity, Namer};
 use crate::language::python::syntax::program::is_string;
-use crate::language::python::syntax::tree::Tree;
+use crate::language::python::syntax::tree::SyntaxTree;
 
 /// Python allows 20 nested blocks of some kinds.
 const MAX_DEPTH: usize = 12;
@@ -25,13 +25,13 @@ pub enum RewriteScope {
 }
 
 #[derive(Clone, Copy)]
-pub struct Context {
+pub struct InflationContext {
     pub depth: usize,
     pub scope: RewriteScope,
     pub is_in_loop: bool,
 }
 
-impl Context {
+impl InflationContext {
     pub fn deeper(self) -> Self {
         Self { depth: self.depth + 1, ..self }
     }
@@ -39,7 +39,7 @@ impl Context {
 
 pub struct Rewriter<'a> {
     pub text: &'a str,
-    tree: &'a Tree,
+    tree: &'a SyntaxTree,
     pub intensity: Intensity,
     pub rng: &'a mut ChaCha8Rng,
     pub namer: Namer,
@@ -51,7 +51,7 @@ pub struct Rewriter<'a> {
 }
 
 impl<'a> Rewriter<'a> {
-    pub fn new(text: &'a str, tree: &'a Tree, intensity: Intensity, rng: &'a mut ChaCha8Rng) -> Self {
+    pub fn new(text: &'a str, tree: &'a SyntaxTree, intensity: Intensity, rng: &'a mut ChaCha8Rng) -> Self {
         let (imports, used) = Default::default();
         Self {
             text,
@@ -69,7 +69,7 @@ impl<'a> Rewriter<'a> {
     pub fn module(mut self) -> Inflated {
         let body = self.tree.suite();
         let imports = body.iter().take_while(|stmt| is_import(stmt) || is_string(stmt)).count();
-        let top = Context { depth: 0, scope: RewriteScope::Module, is_in_loop: false };
+        let top = InflationContext { depth: 0, scope: RewriteScope::Module, is_in_loop: false };
         body[..imports].iter().filter(|stmt| is_import(stmt)).for_each(|stmt| self.plain(stmt, top));
         let mut head = std::mem::take(&mut self.out);
         self.block(&body[imports..], top);
@@ -80,11 +80,11 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Only the first line is indented: any others are inside brackets or a string.
-    pub fn line(&mut self, context: Context, text: impl AsRef<str>) {
+    pub fn line(&mut self, context: InflationContext, text: impl AsRef<str>) {
         self.out.extend([&"    ".repeat(context.depth), text.as_ref(), "\n"]);
     }
 
-    pub fn block(&mut self, body: &[Stmt], context: Context) {
+    pub fn block(&mut self, body: &[Stmt], context: InflationContext) {
         if body.iter().all(is_string) {
             self.line(context, "pass");
         }
@@ -104,19 +104,19 @@ impl<'a> Rewriter<'a> {
     }
 
     /// The header that starts at `start`, up to its colon, and the body below it.
-    fn clause(&mut self, start: TextSize, body: &[Stmt], context: Context, inner: Context) {
+    fn clause(&mut self, start: TextSize, body: &[Stmt], context: InflationContext, inner: InflationContext) {
         self.header(start, body.first().map_or(start, Ranged::start), context);
-        self.block(body, Context { depth: context.depth + 1, ..inner });
+        self.block(body, InflationContext { depth: context.depth + 1, ..inner });
     }
 
-    fn header(&mut self, start: TextSize, body: TextSize, context: Context) {
+    fn header(&mut self, start: TextSize, body: TextSize, context: InflationContext) {
         let tokens = self.tree.tokens();
         let before = &tokens[..tokens.partition_point(|token| token.start() < body)];
         let end = before.iter().rfind(|token| token.kind() == TokenKind::Colon).map_or(start, Ranged::end);
         self.line(context, &self.text[TextRange::new(start, end.max(start))]);
     }
 
-    fn bare_clause(&mut self, header: &str, body: &[Stmt], context: Context) {
+    fn bare_clause(&mut self, header: &str, body: &[Stmt], context: InflationContext) {
         if !body.is_empty() {
             self.line(context, header);
             self.block(body, context.deeper());
@@ -124,7 +124,7 @@ impl<'a> Rewriter<'a> {
     }
 
     /// Writes a definition's decorators, and gives where its own header starts.
-    fn decorators(&mut self, stmt: &Stmt, all: &[Decorator], context: Context) -> TextSize {
+    fn decorators(&mut self, stmt: &Stmt, all: &[Decorator], context: InflationContext) -> TextSize {
         if !self.out.ends_with(":\n") {
             self.out.push('\n');
         }
@@ -138,8 +138,8 @@ impl<'a> Rewriter<'a> {
     }
 
     /// The statement as it is, though those inside it may be rewritten.
-    pub fn plain(&mut self, stmt: &Stmt, context: Context) {
-        let looping = Context { is_in_loop: true, ..context };
+    pub fn plain(&mut self, stmt: &Stmt, context: InflationContext) {
+        let looping = InflationContext { is_in_loop: true, ..context };
         match stmt {
             Stmt::FunctionDef(def) => {
                 let start = self.decorators(stmt, &def.decorator_list, context);
@@ -147,11 +147,11 @@ impl<'a> Rewriter<'a> {
                 let borrows =
                     self.text[stmt.range()].contains("global") || self.text[stmt.range()].contains("nonlocal");
                 let scope = if borrows { RewriteScope::Closure } else { RewriteScope::Function };
-                self.clause(start, &def.body, context, Context { scope, is_in_loop: false, ..context });
+                self.clause(start, &def.body, context, InflationContext { scope, is_in_loop: false, ..context });
             }
             Stmt::ClassDef(class) => {
                 let start = self.decorators(stmt, &class.decorator_list, context);
-                self.clause(start, &class.body, context, Context { scope: RewriteScope::Class, ..context });
+                self.clause(start, &class.body, context, InflationContext { scope: RewriteScope::Class, ..context });
             }
             Stmt::If(chain) => {
                 self.clause(stmt.start(), &chain.body, context, context);

@@ -1,8 +1,6 @@
 //! The tasks on single programs, through the real binary and a real interpreter.
 
 mod calls;
-#[path = "../common/mod.rs"]
-mod common;
 mod hostile;
 mod labels;
 mod published;
@@ -11,7 +9,7 @@ mod suites;
 mod tasks;
 mod trajectories;
 
-use common::Desk;
+use crate::common::Desk;
 use serde_json::{Value, json};
 
 fn json_lines(rows: impl IntoIterator<Item = Value>) -> String {

@@ -176,7 +176,7 @@ fn modules_are_fetched_from_the_proxy_and_tests_then_run_without_it() {
     let desk = Desk::new();
     let (manifest, test) = (
         "module example.org/dep\n",
-        "package m\n\nimport (\n\t\"testing\"\n\n\t\"example.org/dep\"\n)\n\nfunc TestDep(t *testing.T) {\n\tdep.Grow()\n}\n",
+        "//go:build tagged\n\npackage m\n\nimport (\n\t\"testing\"\n\n\t\"example.org/dep\"\n)\n\nfunc TestDep(t *testing.T) {\n\tdep.Grow()\n}\n",
     );
     desk.write(&[
         ("m/go.mod", "module example.org/m\n\ngo 1.19\n\nrequire example.org/dep v1.2.0\n"),
@@ -194,12 +194,37 @@ fn modules_are_fetched_from_the_proxy_and_tests_then_run_without_it() {
         ["proxy/example.org/dep/@v/v1.2.0.zip", "example.org/dep@v1.2.0/go.mod", "example.org/dep@v1.2.0/dep.go"];
     ok(Command::new("python3").args(["-c", zip]).args(files).current_dir(desk.path("")));
 
-    let measure = || command(&desk, &["measure", "m", "--test", "TestDep", "--json"]);
+    let measure = || command(&desk, &["measure", "m", "--test", "TestDep", "--env", "GOFLAGS=-tags=tagged", "--json"]);
     let offline = Output::of(&mut measure());
     assert!(offline.stderr.contains("GOPROXY=off") && !offline.stdout.contains("passed"), "{}", offline.stderr);
     for proxy in [format!("file://{}", desk.path("proxy").display()), "off".into()] {
         let labels = ok(measure().env("GOPROXY", proxy)).json_lines().remove(0);
-        assert_eq!(labels["hot_lines_alloc"], json!([{"name": "m_test.go:10", "value": 1048576.0}]));
+        assert_eq!(labels["hot_lines_alloc"], json!([{"name": "m_test.go:12", "value": 1048576.0}]));
     }
     assert!(!desk.path("m/go.sum").exists() && !desk.path("no-modules").exists());
+}
+
+#[test]
+#[ignore = "needs Go"]
+fn a_prompt_shows_an_initialiser_that_nothing_names_and_a_test_that_needs_an_ignored_constant_gives_no_item() {
+    let code = "package m\n\nvar sizes = map[string]int{}\n\nfunc register(name string, size int) bool {\n\tsizes[name] = size\n\treturn true\n}\n\n\
+                func Big() int {\n\treturn sizes[\"big\"] + 1\n}\n\nfunc Local() int {\n\treturn local + 1\n}\n";
+    let test = |name| format!("func Test{name}(t *testing.T) {{\n\tif {name}()%2 != 0 {{\n\t\tt.Fail()\n\t}}\n}}\n");
+    let desk = Desk::new();
+    desk.write(&[
+        MODULE,
+        ("m/m.go", code),
+        ("m/plugins.go", "package m\n\nvar _ = register(\"big\", 7654321)\n"),
+        ("m/local.go", "package m\n\nconst local = 1234567\n"),
+        ("m/.gitignore", "local.go\n"),
+        ("m/m_test.go", &format!("package m\n\nimport \"testing\"\n\n{}{}", test("Big"), test("Local"))),
+    ]);
+    let built = ok(&mut command(&desk, &["build", "m", "--out", "suite"]));
+    let items = desk.items("suite");
+    assert!(items.iter().all(|item| item["meta"]["test"] == "m_test.go::TestBig" && prompt(item).contains("7654321")));
+    assert!(
+        built.stderr.contains("local.go: it is hidden") || built.stdout.contains("local.go: it is hidden"),
+        "{}",
+        built.stderr
+    );
 }

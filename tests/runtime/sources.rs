@@ -196,6 +196,40 @@ def banner(name):
     let text = prompt(&items[0]);
     assert!(text.contains("installed packages: shop 3.7.") && !text.contains("not this one"), "{text}");
     assert_eq!(text.contains("table of media types"), std::path::Path::new("/etc/mime.types").exists());
+
+    let test = "import unittest, shop\nclass T(unittest.TestCase):\n    def test(self): shop.size('fixtures/other.egg-info/PKG-INFO')\n";
+    desk.write(&[
+        ("p/shop.py", &format!("{shop}def size(name):\n    return 7 * len(open(name).read())\n")),
+        ("p/fixtures/other.egg-info/PKG-INFO", "Name: other\nVersion: 1\n"),
+        ("p/test_other.py", test),
+    ]);
+    assert_eq!(answers(&build(&desk, "p", "fixture", &["--kind", "returns"])), json!(["'3.7 text/html'"]));
+    let excluding =
+        ["build", "p", "--task=runtime", "--python=python3", "--runner=unittest", "--exclude=shop.egg-info/"];
+    desk.run(&[&excluding[..], &["--out=excluded"]].concat()).assert_refused(1, "reads a data file");
+}
+
+#[test]
+fn a_long_prompt_keeps_what_ran_at_import_through_a_list_or_in_a_plugin_and_folds_what_never_ran() {
+    let desk = Desk::new();
+    let long = |name: &str| format!("        {name} = '{}'\n", "a".repeat(600));
+    let table = String::from_iter((0..1500).map(|n| format!("    {n}: {n},\n")));
+    let rates = format!(
+        "RATES = {{\n{table}}}\ndef hook(early):\n    if early:\n{}        RATES[1] = 4173\ndef helper(rare):\n    if rare:\n{}\
+         for each in [hook]:\n    RATES[0] = each(True)\ndef price(count):\n    hook(False), helper(False)\n    return count * RATES[1] + RATES[2]\n",
+        long("at_import"),
+        long("never")
+    );
+    let test = "import unittest, rates\nfrom plugin import unused\nclass T(unittest.TestCase):\n    def test(self): rates.price(3)\n";
+    desk.write(&[
+        ("p/rates.py", &rates),
+        ("p/plugin.py", "import rates\nrates.RATES[2] = 911\ndef unused(): pass\n"),
+        ("p/test_rates.py", test),
+    ]);
+    let items = build(&desk, "p", "suite", &["--kind", "returns"]);
+    assert_eq!(answers(&items), json!(["13430"]));
+    let shown = ["= 4173", "= 911", "never ="].map(|text| prompt(&items[0]).contains(text));
+    assert_eq!(shown, [true, true, false]);
 }
 
 #[test]

@@ -35,6 +35,7 @@ pub mod error;
 pub mod export;
 #[doc(hidden)]
 pub mod folders;
+mod json;
 #[doc(hidden)]
 pub mod language;
 #[doc(hidden)]

@@ -18,6 +18,8 @@ pub struct Shown<'a> {
 pub struct Origins {
     /// The files that bind the names which that code reads, with the functions or declarations that do so.
     pub read: Methods,
+    /// The functions that such code names. It may have called them in a way that the source does not tell.
+    pub named_at_import: Methods,
     /// The modules that the files which ran import and never read.
     pub unread: BTreeSet<String>,
     /// The data files that are compiled into any of those names.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::cost::TokenUsage;
 use super::protocols::{Protocol, errors};
 use super::reply::{FaultKind, RequestFault, Turn, TurnResult};
-use crate::language::python::json;
+use crate::json;
 use crate::suite::Status;
 
 /// For a whole response, or one event of a stream.

@@ -33,6 +33,7 @@ use crate::source::dataset::{self, Dataset, Filter, Recipes};
 use crate::suite::{Build, Suite};
 use crate::task::options::{Published, SourceKind};
 use crate::task::{Material, Request, Shard, Summary, TASKS, Task};
+use crate::text::pattern;
 
 /// A source that is open, with the tasks to build from it. Nothing has been measured yet.
 pub struct Pipeline {
@@ -164,7 +165,13 @@ impl Pipeline {
         let mut reasons = Vec::from_iter(empty.flat_map(|(_, summary)| summary.excluded.values()));
         reasons.sort_by_key(|(count, _)| Reverse(*count));
         let commonest = reasons.first().map(|(_, it)| format!("; the commonest reason is: {}", it.reason));
-        let hint = match is_programs || matches!(self.input, Input::Published(..)) || dataset::is_dataset(&self.source)
+        let have_passed = reasons
+            .first()
+            .is_some_and(|(_, it)| pattern!("mutated|mutant|worth asking|workload|its prompt").is_match(&it.reason));
+        let hint = match have_passed
+            || is_programs
+            || matches!(self.input, Input::Published(..))
+            || dataset::is_dataset(&self.source)
         {
             true => "`foretrace export SUITE --format exclusions` gives each reason in full.".into(),
             false => self.language.advice(&Vec::from_iter(reasons.iter().map(|(_, it)| it.detail.as_str()))),

@@ -135,6 +135,8 @@ impl SourceConfig {
             setup: self.setup.clone(),
             exclude: self.exclude.clone(),
             is_undated: self.against.is_some(),
+            // One that is wrong has been refused already.
+            test_variables: self.variables.iter().filter_map(|text| variable(text).ok()).collect(),
         }
     }
 

@@ -206,6 +206,11 @@ impl Session<'_, '_> {
             Err(ending) if ending.message == FRESH_NAMES => {
                 labels.warnings.push(format!("no memory labels: {FRESH_NAMES}"))
             }
+            // A mutant that races ends in one way or another as the instrument shifts its timing.
+            Err(ending) if self.is_of_mutant() && ending.outcome != super::Outcome::Timeout => {
+                labels
+                    .distrust(&["outcome"], format!("the outcome does not repeat: counting gave {}", ending.summary()));
+            }
             Err(ending) => {
                 labels.warnings.push(format!("no memory labels: counting changes the outcome to {}", ending.summary()));
             }

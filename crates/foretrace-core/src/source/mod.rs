@@ -52,6 +52,8 @@ pub struct Options {
     pub exclude: Vec<String>,
     /// Takes the newest packages and not those of the source's day, so that two sources of different days get the same.
     pub is_undated: bool,
+    /// Those of `--env`. Some decide which files are compiled, and so what has to be fetched.
+    pub test_variables: Vec<(std::ffi::OsString, std::ffi::OsString)>,
 }
 
 /// One runnable state of the code.

@@ -76,6 +76,14 @@ impl Tree {
         !is_hidden && (self.sources.contains_key(path) || self.data.contains_key(path))
     }
 
+    /// Whether a file lies where installing the project puts its metadata, and the user has not excluded it.
+    pub fn is_own_metadata(&self, path: &str) -> bool {
+        let found = crate::text::pattern!(r"^(?:(.*)/)?[^/]+\.(?:egg|dist)-info/[^/]*$").captures(path);
+        let folder = found.map(|found| found.get(1).map_or("", |folder| folder.as_str()));
+        folder.is_some_and(|folder| folder.is_empty() || self.import_roots.iter().any(|root| root == folder))
+            && !self.excluded.matches(path)
+    }
+
     /// The files that only one of two trees has, or that differ between them.
     pub fn changed_paths(&self, other: &Self) -> Vec<String> {
         let paths = BTreeSet::from_iter(self.nodes.keys().chain(other.nodes.keys()));

@@ -47,7 +47,7 @@ pub struct Context {
     pub uses_generator: bool,
     /// The methods that ran, in the window or before it.
     pub reached: Methods,
-    /// Those that ran as modules were imported, of which no recording has the lines.
+    /// Those that may have run as modules were imported, of which no recording has the lines.
     pub at_import: Methods,
     pub reads_docstring: bool,
 }
@@ -76,7 +76,8 @@ pub fn excerpts<'e>(
     };
     let request = Request { context_chars: request.context_chars.saturating_sub(inputs.len()), ..request.clone() };
     let Origins { uses_generator, reads_docstring, .. } = all.origins;
-    let (reached, at_import) = (all.with_read(), all.origins.read.clone());
+    let (reached, mut at_import) = (all.with_read(), all.origins.named_at_import.clone());
+    all.origins.read.iter().for_each(|(path, read)| at_import.entry(path.clone()).or_default().extend(read.clone()));
     Ok(fitted(&request, entry, sides, (all, also), imported)?.map(|sides| Context {
         sides,
         inputs,

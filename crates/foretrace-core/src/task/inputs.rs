@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::context::{Imported, Methods, Shown};
 use crate::record::{Entry, Place, Refusal};
-use crate::text::pattern;
 use crate::worker::FileRead;
 
 const READS_DATA: &str = "reads a data file that its prompt cannot show";
@@ -112,7 +111,7 @@ pub fn describe(
             tables.insert(*table);
             continue;
         }
-        if pattern!(r"^(?:[^/]+/)*[^/]+\.(?:egg|dist)-info/").is_match(path) {
+        if sides.iter().all(|side| side.lab.host.subject.tree.is_own_metadata(path)) {
             used.extend(sides.iter().filter_map(|side| name_and_version(side, path)));
             continue;
         }

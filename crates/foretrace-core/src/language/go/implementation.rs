@@ -237,7 +237,10 @@ mod tests {
 
     #[test]
     fn the_sources_are_the_files_of_this_module_alone() {
-        let nodes = [("go.mod".into(), ListedFile::Folder { mode: 0 }), ("tools/go.mod".into(), ListedFile::Folder { mode: 0 })];
+        let nodes = [
+            ("go.mod".into(), ListedFile::Folder { mode: 0 }),
+            ("tools/go.mod".into(), ListedFile::Folder { mode: 0 }),
+        ];
         let project = Listing { root: "/".into(), nodes: nodes.into() };
         let paths = ["a.go", "b/b_test.go", "vendor/c/c.go", "b/testdata/d.go", "_e/e.go", "tools/f/f.go", "g.s"];
         assert_eq!(paths.map(|path| Go.is_source(path, &project)), [true, true, false, false, false, false, false]);

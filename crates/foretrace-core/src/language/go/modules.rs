@@ -2,6 +2,7 @@
 //! outside the sandbox, and runs none of their code.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -55,7 +56,13 @@ struct ListingError {
 
 impl Modules {
     /// `root` is the project's copy, which stays as it is. The entry has the `go.mod` and `go.sum` that Go may complete.
-    pub fn fetch(root: &Path, source: &str, go: &Installation, cache: &Cache, variables: &Variables) -> Result<Self> {
+    pub fn fetch(
+        root: &Path,
+        source: &str,
+        go: &Installation,
+        cache: &Cache,
+        (variables, of_tests): (&Variables, &[(OsString, OsString)]),
+    ) -> Result<Self> {
         let [manifest, sums] = ["go.mod", "go.sum"].map(|name| fs::read(root.join(name)).unwrap_or_default());
         let key = Key::new("go modules", 1).field("go", &go.version).field("files", [&manifest, &sums].map(Digest::of));
         let family = cache.family(&EntryKind::Environments.name(), &format!("Go modules of {source}"))?;
@@ -74,6 +81,7 @@ impl Modules {
             own.is_dir().then(|| format!("file://{},", percent_encode(own.as_os_str().as_encoded_bytes(), IN_URL)));
         let (mut command, scratch) = (variables.command(go.program()), cache.temporary()?);
         command.current_dir(root).envs(SETTINGS).envs([("GOOS", "linux"), ("GOARCH", &go.architecture)]);
+        command.envs(of_tests.iter().filter(|(name, _)| name == "GOFLAGS" || name == "CGO_ENABLED").cloned());
         command.env("GOPROXY", own.unwrap_or_default() + &go.proxies).env("GOROOT", &go.root);
         command.env("GOMODCACHE", modules.folder()).env("GOCACHE", &scratch.folder).env("PWD", root);
         command.args(["list", "-e", "-deps", "-test", "-json=ImportPath,Standard,Module,Error", "-modcacherw"]);

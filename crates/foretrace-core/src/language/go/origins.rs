@@ -46,6 +46,16 @@ pub fn add(found: &mut Origins, side: &Shown, places: &[&Place]) -> Result<()> {
         Some((at, files[at].references.declarations.iter().position(|it| it.holds(place.line))?))
     };
     let mut seen = BTreeSet::from_iter(places.iter().filter_map(holder));
+    // A variable's initialiser has no counter, and may be there only for the call that it makes.
+    let early = side.lines.ran_in_fixtures.iter().filter(|place| places.contains(place));
+    let early = BTreeSet::from_iter(early.filter_map(|place| place.method.rsplit('.').next()));
+    for (at, file) in files.iter().enumerate() {
+        let variables = file.references.declarations.iter().enumerate().filter(|(_, it)| it.name.starts_with("var "));
+        let calling =
+            variables.filter(|(_, it)| it.mentions.iter().any(|mention| early.contains(mention.name.as_str())));
+        seen.extend(calling.map(|(index, _)| (at, index)));
+    }
+    let hidden = hidden_values(side, &files);
     let mut waiting = Vec::from_iter(seen.iter().copied());
     while let Some((at, index)) = waiting.pop() {
         let BuiltFile { path, import_path, references } = &files[at];
@@ -59,11 +69,30 @@ pub fn add(found: &mut Origins, side: &Shown, places: &[&Place]) -> Result<()> {
                 local == Some(qualifier.as_deref().unwrap_or("."))
             });
             let owners = imported.map(|import| import.path.as_str()).chain(qualifier.is_none().then_some(*import_path));
-            let declarations = owners.filter_map(|owner| defined.get(&(owner, name.as_str()))).flatten();
-            waiting.extend(declarations.filter(|place| seen.insert(**place)));
+            for owner in owners {
+                match defined.get(&(owner, name.as_str())) {
+                    Some(declarations) => waiting.extend(declarations.iter().filter(|place| seen.insert(**place))),
+                    // Such a file counts as data that the prompt cannot show.
+                    None => found.embedded.extend(hidden.get(&(owner, name.clone())).cloned()),
+                }
+            }
         }
     }
     Ok(())
+}
+
+/// By an import path and a name, the file that defines it, where that lies beside the built files and may not be shown.
+fn hidden_values<'a>(side: &Shown, files: &[BuiltFile<'a>]) -> BTreeMap<(&'a str, String), String> {
+    let (tree, mut values) = (&side.lab.host.subject.tree, BTreeMap::new());
+    let packages = BTreeMap::from_iter(files.iter().map(|file| (folder_of(file.path), file.import_path)));
+    for (path, _) in tree.listing().files().filter(|(path, _)| path.ends_with(".go") && !side.lab.sources.has(path)) {
+        let Some(import_path) = packages.get(folder_of(path)) else { continue };
+        let References { declarations, .. } =
+            References::of(&std::fs::read_to_string(tree.root.join(path)).unwrap_or_default());
+        let names = declarations.into_iter().flat_map(|declaration| declaration.values).filter(|name| name != "_");
+        values.extend(names.map(|name| ((*import_path, name), path.to_owned())));
+    }
+    values
 }
 
 /// Whether the outermost of these lines is in a function that ran, or in a variable that the shown code refers to.

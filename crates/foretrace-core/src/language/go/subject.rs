@@ -21,14 +21,16 @@ pub struct GoEnvironment {
     pub modules: Modules,
 }
 
-pub fn prepare(Checkout { source, name, kind, fetched, excluded, cache, variables, .. }: Checkout) -> Result<Subject> {
+pub fn prepare(
+    Checkout { source, name, kind, fetched, excluded, cache, variables, options, .. }: Checkout,
+) -> Result<Subject> {
     let project = snapshot::list(&fetched.root, &source, cache)?;
     if !project.has("go.mod") {
         return Err(usage(format!("{source} has no go.mod"), "Name the module's own folder, which has that file."));
     }
     let go = Installation::find(variables)?;
     let (entry, root) = snapshot::take(&[&project], &source, &name, cache)?;
-    let modules = Modules::fetch(&root, &source, &go, cache, variables)?;
+    let modules = Modules::fetch(&root, &source, &go, cache, (variables, &options.test_variables))?;
     let runtime = Runtime::prepare(go, &modules.standard, cache)?;
     let tree = Tree::new(&Go, root, project, Vec::new(), Ignored::of(&kind, variables), &excluded, cache);
     let in_use = fetched.entry.into_iter().chain([entry]).collect();

@@ -9,7 +9,6 @@ mod early_reads;
 pub mod environment;
 pub(crate) mod flow;
 mod implementation;
-pub mod json;
 pub mod launch;
 mod origins;
 pub mod replies;

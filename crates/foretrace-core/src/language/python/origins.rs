@@ -31,7 +31,7 @@ struct Search<'a> {
 
 pub fn add<'a>(
     origins: &'a mut Origins,
-    Shown { lab, edits, .. }: &Shown<'a>,
+    side @ Shown { lab, edits, .. }: &Shown<'a>,
     places: &[&'a Place],
     script: Option<&SourceFile>,
 ) -> Result<()> {
@@ -39,26 +39,33 @@ pub fn add<'a>(
     let modules = lab.host.sources.iter().map(|path| (module_name(path, roots), *path)).collect();
     let (seen, changeable) = Default::default();
     let mut search = Search { modules, seen, waiting: Vec::new(), changeable, found: origins };
+    let mut importers = Vec::new();
     for places in places.chunk_by(|a, b| a.path == b.path) {
         if let Some(file) = lab.sources.find(&places[0].path, edits)? {
             search.start(&file, places);
+            importers.push(file);
         }
     }
     if let Some(reads) = script.and_then(SourceFile::reads) {
         reads.by_line.values().flatten().for_each(|read| search.push((SCRIPT_PATH, read.clone(), false)));
     }
-    while let Some(lead) = search.waiting.pop() {
-        if let Some(script) = script.filter(|_| lead.0 == SCRIPT_PATH) {
-            search.follow(script, lead);
-        } else if let Some(file) = lab.sources.find(lead.0, edits)? {
-            search.follow(&file, lead);
-        }
-        for path in search.take_changers() {
-            let file = lab.sources.find(path, edits)?;
-            let effects = file.iter().filter_map(|file| file.reads()).flat_map(|reads| &reads.effects);
-            effects.for_each(|call| search.push((path, call.clone(), true)));
+    search.follow_all(side, script)?;
+    // A module may be imported for what it does to another, as a plugin is.
+    let imported = BTreeSet::from_iter(importers.iter().flat_map(|file| {
+        let targets = file.reads().into_iter().flat_map(|reads| reads.imports.values().flatten());
+        targets.filter_map(|target| search.holder(file, target))
+    }));
+    for path in imported {
+        let file = lab.sources.file(path, edits)?;
+        for (name, targets) in file.reads().iter().flat_map(|reads| &reads.imports) {
+            let is_changed = file.reads().is_some_and(|reads| reads.by_name.contains_key(name));
+            let mut holders = targets.iter().filter_map(|target| search.holder(&file, target));
+            if is_changed && holders.any(|holder| search.found.read.contains_key(holder)) {
+                search.push((path, Read { path: name.clone(), is_called: false }, true));
+            }
         }
     }
+    search.follow_all(side, script)?;
     origins.read.remove(SCRIPT_PATH);
     Ok(())
 }
@@ -68,6 +75,27 @@ impl<'a> Search<'a> {
         if lead.1.path.split('.').count() <= LONGEST_NAME && self.seen.insert(lead.clone()) {
             self.waiting.push(lead);
         }
+    }
+
+    fn follow_all(&mut self, Shown { lab, edits, .. }: &Shown, script: Option<&SourceFile>) -> Result<()> {
+        while let Some(lead) = self.waiting.pop() {
+            if let Some(script) = script.filter(|_| lead.0 == SCRIPT_PATH) {
+                self.follow(script, lead);
+            } else if let Some(file) = lab.sources.find(lead.0, edits)? {
+                self.follow(&file, lead);
+            }
+            for path in self.take_changers() {
+                let file = lab.sources.find(path, edits)?;
+                let effects = file.iter().filter_map(|file| file.reads()).flat_map(|reads| &reads.effects);
+                effects.for_each(|call| self.push((path, call.clone(), true)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The project's module that an import's target is, or else the one that has it.
+    fn holder(&self, from: &SourceFile, target: &str) -> Option<&'a str> {
+        self.module(from, target).or_else(|| self.module(from, target.rsplit_once('.')?.0))
     }
 
     /// The files whose import may have changed the values found so far: their own, and those of the packages above.
@@ -124,6 +152,9 @@ impl<'a> Search<'a> {
         statements.into_iter().flatten().for_each(|inner| self.push((path, inner.clone(), true)));
         if statements.is_some() && !reads.bodies.contains_key(read.root()) {
             self.changeable.insert((path, file.package().to_owned()));
+        }
+        if is_at_import && reads.bodies.contains_key(&read.path) {
+            self.found.named_at_import.entry(path.to_owned()).or_default().insert(read.path.clone());
         }
         // What the test itself calls is in its recording.
         for ending in CALLED_WITH.iter().filter(|_| is_at_import && read.is_called) {

@@ -10,7 +10,7 @@ use tokio::runtime::Runtime;
 use tokio::time::timeout;
 
 use super::ledger::OpenBatch;
-use crate::language::python::json;
+use crate::json;
 use crate::model::protocols::errors;
 use crate::model::reply::{FaultKind, RequestFault};
 use crate::model::{AskOptions, Interruption, Model, ModelServer, client, credentials, retry};

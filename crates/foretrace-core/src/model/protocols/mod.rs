@@ -15,7 +15,7 @@ use super::cost::TokenUsage;
 use super::reply::{FaultKind, ToolCall, Turn, TurnResult};
 use super::settings::Settings;
 use super::tools::{ModelTool, ToolOutput};
-use crate::language::python::json;
+use crate::json;
 use crate::suite::Message;
 
 pub struct Protocol {

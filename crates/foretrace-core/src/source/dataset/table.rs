@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::{columns, fields};
 use crate::error::usage;
-use crate::language::python::json::mend;
+use crate::json::mend;
 
 /// A file is read into memory, and a small gzip file can unpack to any size.
 const MAX_BYTES: u64 = 4 << 30;

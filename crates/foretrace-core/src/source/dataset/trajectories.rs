@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::table;
 use crate::error::usage;
-use crate::language::python::json::mend;
+use crate::json::mend;
 
 const SHAPES: &str =
     "Name a .traj file of SWE-agent, or JSON or JSON Lines with messages that have a `role` and a `content`.";

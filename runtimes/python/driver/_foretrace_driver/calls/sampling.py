@@ -184,7 +184,7 @@ class _Sampler:
         while lines and misses < _MOST_MISSES and count < most:
             call, ancestors = lines.pop(0)
             # The later ones are the larger.
-            sample = varier.varied(varier.random.choice(ancestors[-3:]))
+            sample = varier.varied(varier.random.choice(ancestors[-2:]))
             if sample is None:
                 continue
             variant = self._tried(tally, sample, call["test"], False)

@@ -81,7 +81,7 @@ class Varier:
         return self._vary(value, depth - 1) if self.random.random() < 0.4 else value
 
     def _more(self, items: List[Any], depth: int) -> List[Any]:
-        count = min(self.random.randint(1, len(items) // 2 + 2), _MOST_ITEMS - len(items))
+        count = min(self.random.randint(1, len(items) + 2), _MOST_ITEMS - len(items))
         return [self._vary(item, depth - 1) for item in self.random.choices(items, k=count)]
 
     def _text(self, text: str) -> str:

@@ -64,7 +64,14 @@ fn idle_stretches(file: &TrimmedFile, lines: &[&str]) -> Vec<LineRange> {
             numbered.filter(|(number, _)| holds(file.shown, *number) && !holds(&file.outline.docstrings, *number));
         code.map(|(_, line)| line.len()).sum()
     };
-    stretches.filter(|stretch| code_chars(stretch) >= LEAST_FOLDED_CHARS).collect()
+    // These words change what the whole function is, whether or not they run.
+    let declares = |stretch: &LineRange| {
+        within(lines, *stretch)
+            .iter()
+            .flat_map(|line| words(line))
+            .any(|word| ["yield", "global", "nonlocal"].contains(&word))
+    };
+    stretches.filter(|stretch| code_chars(stretch) >= LEAST_FOLDED_CHARS && !declares(stretch)).collect()
 }
 
 /// Those that have their lines to themselves. One that is all of a function stays, or that would seem to hide code.
@@ -151,6 +158,8 @@ mod tests {
              9|         return '''a\n10| \n11| b'''\n...\n13| def g():\n14|     {long}\n15| def h():\n16|     'Only this.'\n"
         );
         assert_eq!(trimmed(&[("m", &text, &[3, 5, 9])]), [wanted]);
+        let generator = format!("def f(x):\n    if x:\n        {long}\n        yield x\n");
+        assert!(trimmed(&[("m", &generator, &[2])])[0].contains("yield"));
     }
 
     #[test]

@@ -84,10 +84,10 @@ def instructions(code: CodeType) -> dict[int, dis.Instruction]:
 
 @functools.cache
 def declarations(function: Any) -> dict[Any, list[int]]:
-    """`global`, `nonlocal` and an annotation without a value give no event, so their lines go with the statement after them."""
+    """`global`, `nonlocal` and a bare annotation give no event, so their lines go with the next statement."""
     found, waiting = {}, []
     for node in statements(function):
-        if isinstance(node, (ast.Global, ast.Nonlocal)) or getattr(node, "simple", 0) and not node.value:
+        if isinstance(node, (ast.Global, ast.Nonlocal)) or isinstance(node, ast.AnnAssign) and not node.value:
             waiting.append(node.lineno)
         elif not isinstance(node, SILENT):
             found[node], waiting = waiting, []

@@ -71,8 +71,13 @@ class Varier:
         if kind is dict:
             pairs = [(key, self._sometimes(item, depth)) for key, item in value.items()]
             return dict(pairs + (self._more(pairs, depth + 1) if draw.random() < 0.5 else []))
+        is_record = kind is tuple and len(value) <= _LONGEST_RECORD
+        if not is_record and len(value) > 1 and all(type(item) is int for item in value):
+            # Numbers that drifted out of their range would soon all take the same branch.
+            count = min(len(value) + draw.randint(1, len(value)), _MOST_ITEMS)
+            return kind(draw.randint(min(value) - (min(value) > 1), max(value) + 1) for _ in range(count))
         items = [self._sometimes(item, depth) for item in value]
-        if kind is not tuple or len(items) > _LONGEST_RECORD:
+        if not is_record:
             for item in self._more(items, depth):
                 items.insert(draw.randint(0, len(items)), item)
         return kind(items)

@@ -64,7 +64,7 @@ pub fn metrics() -> Vec<Metric> {
     metrics.extend([
         Metric::new(DIRECTION_ACCURACY, "Direction accuracy", Statistic::Rate, DIRECTION_ACCURACY)
             .about("For patches: how often the time ratio is rightly put below 1/1.1, above 1.1, or between the two.")
-            .family(TIME.title)
+            .family("Direction")
             .sliced()
             .rewarded(1.0),
         Metric::new(METHODS_NDCG, "Changed methods NDCG@5", Statistic::Mean, METHODS_NDCG)

@@ -9,7 +9,7 @@ use super::judge::DEPTH;
 use super::metrics::{self, MEMORY, QUANTITIES, RANKINGS, WALL};
 use super::prediction::{NAMES, Prediction};
 use super::shapes::{Meta, Reference, Side, Truth};
-use crate::record::{Hot, SCRIPT_PATH};
+use crate::record::{Hot, file_of};
 use crate::stats::Pair;
 use crate::suite::{Excerpt, Item, Suite};
 use crate::task::Baseline;
@@ -98,7 +98,8 @@ fn item(suite: &Suite, item: &Item, answers: &[Judged]) -> Result<ItemView> {
         (Side::Before, None) => ("changed code", meta.mutant),
         (Side::After, None) => ("unchanged code", None),
     };
-    let script = shown.get(SCRIPT_PATH).filter(|_| !is_test);
+    let iterations = meta.workload.as_ref().and_then(|workload| workload.iterations);
+    let script = shown.get(file_of(&meta.test)).filter(|_| !is_test && iterations.is_none());
     let origin = meta.workload.as_ref().map(|workload| workload.origin.clone());
     let side = is_test.then(|| side.to_owned());
     let costs = match (truth.wall_ms, truth.peak_bytes) {
@@ -113,7 +114,7 @@ fn item(suite: &Suite, item: &Item, answers: &[Judged]) -> Result<ItemView> {
         ("Side", side),
         ("Origin", origin),
         ("From", meta.workload.as_ref().map(|workload| workload.from.clone())),
-        ("Iterations", meta.workload.as_ref().and_then(|workload| Some(workload.iterations?.to_string()))),
+        ("Iterations", iterations.map(|count| count.to_string())),
         ("Listed as", listed_as),
         ("Source", Some(meta.source)),
     ];

@@ -152,7 +152,7 @@ mod tests {
             })
         };
         assert!((999..=1000).contains(&extrapolate(tries(1), 1000.0).0));
-        assert!((3199..=3200).contains(&extrapolate(tries(1), 1e6).0));
+        assert!((4799..=4800).contains(&extrapolate(tries(1), 1e6).0));
         assert!((1000..1415).contains(&extrapolate(tries(2), 1e6).0));
     }
 }

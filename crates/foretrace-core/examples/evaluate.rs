@@ -24,7 +24,7 @@ fn main() -> Result<()> {
     foretrace_core::ask(&suite, models, &AskOptions::default(), notify)?;
     println!("scored {} models", foretrace_core::score(&suite)?.models.len());
 
-    let first = suite.require_items()?.remove(0);
+    let first = suite.require_items()?.item_keys()?.remove(0);
     let graded = Grader::new(&suite)?.grade(&first.id, ["I do not know.".to_owned()].into_iter())?;
     println!("judged a shrug: {}", serde_json::to_string(&graded.context("the item is in the suite")?)?);
 

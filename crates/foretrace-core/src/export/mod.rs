@@ -19,7 +19,7 @@ pub use split::{Split, SplitSide, Unit};
 use crate::error::{failure, usage};
 use crate::event::{Event, Notify};
 use crate::score::Grader;
-use crate::suite::{Build, Exclusion, Item, Message, Suite, hide_folders, without_folders};
+use crate::suite::{Build, BuildId, Exclusion, Item, ItemKey, Message, Suite, hide_folders, without_folders};
 use crate::task::exporting::StepFormats;
 use crate::task::lesson::{Lesson, Teacher};
 use crate::task::{self, SharedMeta, TASKS};
@@ -93,40 +93,34 @@ pub struct ExportedItem {
 /// The items of an export, in the order of their ids: in that of the build, a place in a group would tell a side.
 pub struct Selection<'a> {
     suite: &'a Suite,
-    /// Each id with the index of its build, and its part.
-    entries: Vec<(String, usize, &'static str)>,
-    builds: Vec<Build>,
+    builds: HashMap<BuildId, Build>,
+    /// The side of each group, if there is a split.
+    sides: Option<HashMap<String, SplitSide>>,
+    only: Option<SplitSide>,
+    needs_steps: bool,
 }
 
 impl<'a> Selection<'a> {
     pub fn new(suite: &'a Suite, rows: Rows, split: Option<&Split>, notify: Notify) -> Result<Self> {
-        suite.require_items()?;
-        let mut all = Self { suite, entries: Vec::new(), builds: Vec::new() };
-        for (index, (id, build)) in suite.builds_with_ids()?.into_iter().enumerate() {
-            all.entries.extend(suite.item_keys_of(id)?.into_iter().map(|key| (key.id, index, "all")));
-            all.builds.push(build);
-        }
-        all.entries.sort();
+        let builds = suite.require_items()?.builds_with_ids()?.into_iter().collect();
+        let mut all = Self { suite, builds, sides: None, only: None, needs_steps: false };
         // Every task takes part, so that an item is on one side whatever the format.
-        if let Some(split) = split {
-            let parts = split.parts(suite, all.items())?;
-            all.entries.iter_mut().zip(parts).for_each(|(entry, part)| entry.2 = part.name());
+        all.sides = split.map(|split| split.sides(suite, all.items())).transpose()?;
+        all.needs_steps = matches!(rows, Rows::NextState | Rows::Cwm);
+        if all.needs_steps && all.entries().next().is_none() {
+            let message = format!("this format is for traces, and {} has none", suite.folder().display());
+            let task = TASKS.iter().find(|task| task.exporting.steps.is_some()).map_or("", |task| task.name);
+            return Err(usage(message, format!("Build them into it with `foretrace build SOURCE --task {task}`.")));
         }
-        if matches!(rows, Rows::NextState | Rows::Cwm) {
-            all.entries.retain(|(_, build, _)| step_formats(&all.builds[*build].task).is_ok());
-            if all.entries.is_empty() {
-                let message = format!("this format is for traces, and {} has none", suite.folder().display());
-                let task = TASKS.iter().find(|task| task.exporting.steps.is_some()).map_or("", |task| task.name);
-                return Err(usage(message, format!("Build them into it with `foretrace build SOURCE --task {task}`.")));
+        if let Some(split) = split {
+            let (mut trained, mut tested) = (0, 0);
+            for entry in all.entries() {
+                *(if entry?.2 == Some(SplitSide::Test) { &mut tested } else { &mut trained }) += 1;
             }
-        }
-        if let Some(split) = split {
-            let tested = all.entries.iter().filter(|entry| entry.2 == SplitSide::Test.name()).count();
-            let trained = all.entries.len() - tested;
             let told = format!("the split has {trained} items for training and {tested} for testing");
             let advice = "Try another --seed or --test-share, or build from more sources.";
-            all.entries.retain(|entry| split.only.is_none_or(|part| part.name() == entry.2));
-            if all.entries.is_empty() {
+            all.only = split.only;
+            if all.entries().next().is_none() {
                 return Err(failure(told, advice));
             } else if trained == 0 || tested == 0 {
                 notify(Event::Warning(format!("{told}. {advice}")));
@@ -135,12 +129,27 @@ impl<'a> Selection<'a> {
         Ok(all)
     }
 
+    /// Each id with its build and its side. An item whose build or group came after the selection is left out.
+    fn entries(&self) -> impl Iterator<Item = Result<(String, &Build, Option<SplitSide>)>> {
+        let choose = |(key, build): (ItemKey, BuildId)| {
+            let side = match &self.sides {
+                Some(sides) => Some(*sides.get(&key.group)?),
+                None => None,
+            };
+            let is_wanted =
+                (self.only.is_none() || self.only == side) && (!self.needs_steps || step_formats(&key.task).is_ok());
+            is_wanted.then_some((key.id, self.builds.get(&build)?, side))
+        };
+        self.suite.keys_by_id().filter_map(move |key| key.map(choose).transpose())
+    }
+
     pub fn items(&self) -> impl Iterator<Item = Result<ExportedItem>> {
-        self.entries.iter().map(|(id, build, part)| {
-            let mut item = self.suite.item(id)?;
-            let origin = ItemOrigin::of(&SharedMeta::of(&item), &self.builds[*build], self.suite.measured_on(id)?);
-            hide_folders(&mut item, &self.builds[*build].source);
-            Ok(ExportedItem { item, origin, license: self.builds[*build].license.clone(), part })
+        self.entries().map(|entry| {
+            let (id, build, side) = entry?;
+            let mut item = self.suite.item(&id)?;
+            let origin = ItemOrigin::of(&SharedMeta::of(&item), build, self.suite.measured_on(&id)?);
+            hide_folders(&mut item, &build.source);
+            Ok(ExportedItem { item, origin, license: build.license.clone(), part: side.map_or("all", SplitSide::name) })
         })
     }
 
@@ -148,13 +157,14 @@ impl<'a> Selection<'a> {
     pub fn export(&self, rows: Rows, notify: Notify, mut write: impl FnMut(ExportRow) -> Result<()>) -> Result<()> {
         let mut responses =
             RightResponses { suite: self.suite, grader: Grader::new(self.suite)?, teachers: HashMap::new() };
-        let (mut guard, mut written) = (Contamination::default(), 0);
+        let (mut guard, mut items, mut written) = (Contamination::default(), 0, 0);
         // For each remark, the number of items and the first of them.
         let mut remarks = BTreeMap::<&str, (usize, String)>::new();
         for chosen in self.items() {
             let chosen = chosen?;
             let ExportedItem { item, part, .. } = &chosen;
             guard.check(&chosen, notify);
+            items += 1;
             let mut remark = |remark| remarks.entry(remark).or_insert_with(|| (0, item.id.clone())).0 += 1;
             let mut add = |id: &str, messages, texts| {
                 written += 1;
@@ -194,7 +204,7 @@ impl<'a> Selection<'a> {
             }
         }
         for (remark, (count, first)) in remarks {
-            notify(Event::Warning(format!("{count} of {} items {remark}; the first is {first}", self.entries.len())));
+            notify(Event::Warning(format!("{count} of {items} items {remark}; the first is {first}")));
         }
         match written {
             0 => Err(failure("no item gave a row", "The warnings say why. `--format items` writes every item.")),

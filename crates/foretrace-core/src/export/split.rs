@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rand::Rng;
+use rusqlite::{Connection, OptionalExtension};
 
 use super::ExportedItem;
 use crate::digest::{Digest, seeded};
@@ -46,7 +47,7 @@ pub struct Split {
 
 /// What two items may have in common. A set is drawn by its least tie, so that another suite with the same
 /// repository or the same code puts it on the same side.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Tie {
     Repository(String),
     Code(Digest),
@@ -55,15 +56,34 @@ enum Tie {
     Item(String),
 }
 
-/// Disjoint sets of ties, each with its least one at the root.
-#[derive(Default)]
-struct Sets {
-    numbers: HashMap<Tie, usize>,
-    ties: Vec<Tie>,
-    parents: Vec<usize>,
+impl Tie {
+    fn kind_and_name(&self) -> (&'static str, &str) {
+        match self {
+            Self::Repository(name) => ("repository", name),
+            Self::Code(digest) => ("code", digest.as_str()),
+            Self::Group(name) => ("group", name),
+            Self::Item(id) => ("item", id),
+        }
+    }
 }
 
-impl Sets {
+/// Disjoint sets of groups, each with its least tie at the root.
+struct GroupSets {
+    numbers: HashMap<String, usize>,
+    least: Vec<Tie>,
+    parents: Vec<usize>,
+    /// The first group that had each tie. There are several for each item, so they are in a temporary file.
+    first_with: Connection,
+}
+
+impl GroupSets {
+    fn new() -> rusqlite::Result<Self> {
+        let first_with = Connection::open("")?;
+        first_with
+            .execute_batch("CREATE TABLE ties (kind, name, first, PRIMARY KEY (kind, name)) WITHOUT ROWID; BEGIN")?;
+        Ok(Self { numbers: HashMap::new(), least: Vec::new(), parents: Vec::new(), first_with })
+    }
+
     fn root(&mut self, mut number: usize) -> usize {
         while self.parents[number] != number {
             self.parents[number] = self.parents[self.parents[number]];
@@ -72,28 +92,39 @@ impl Sets {
         number
     }
 
-    fn find(&mut self, tie: Tie) -> usize {
-        let number = *self.numbers.entry(tie).or_insert_with_key(|tie| {
-            self.ties.push(tie.clone());
+    fn add(&mut self, group: String, ties: Vec<Tie>) -> rusqlite::Result<()> {
+        let number = *self.numbers.entry(group).or_insert_with_key(|group| {
+            self.least.push(Tie::Group(group.clone()));
             self.parents.push(self.parents.len());
             self.parents.len() - 1
         });
-        self.root(number)
-    }
-
-    /// Gives the root of the joined set.
-    fn join(&mut self, root: usize, tie: Tie) -> usize {
-        let other = self.find(tie);
-        let (least, most) = if self.ties[root] <= self.ties[other] { (root, other) } else { (other, root) };
-        self.parents[most] = least;
-        least
+        for tie in ties {
+            let (root, (kind, name)) = (self.root(number), tie.kind_and_name());
+            let query = "SELECT first FROM ties WHERE kind = ? AND name = ?";
+            let first = self.first_with.prepare_cached(query)?.query_row((kind, name), |row| row.get(0)).optional()?;
+            if let Some(other) = first.map(|first| self.root(first)) {
+                let (least, most) = if self.least[root] <= self.least[other] { (root, other) } else { (other, root) };
+                self.parents[most] = least;
+            } else {
+                self.first_with.prepare_cached("INSERT INTO ties VALUES (?, ?, ?)")?.execute((kind, name, number))?;
+                if tie < self.least[root] {
+                    self.least[root] = tie;
+                }
+            }
+        }
+        Ok(())
     }
 }
 
 impl Split {
-    /// The part of each item, in their order.
-    pub fn parts(&self, suite: &Suite, items: impl Iterator<Item = Result<ExportedItem>>) -> Result<Vec<SplitSide>> {
-        let (mut sets, mut members, mut files) = (Sets::default(), Vec::new(), HashMap::new());
+    /// The side of each group.
+    pub fn sides(
+        &self,
+        suite: &Suite,
+        items: impl Iterator<Item = Result<ExportedItem>>,
+    ) -> Result<HashMap<String, SplitSide>> {
+        let failed = "cannot write the split's temporary file; TMPDIR names another folder";
+        let (mut sets, mut files) = (GroupSets::new().context(failed)?, HashMap::new());
         for chosen in items {
             let ExportedItem { item, origin, .. } = chosen?;
             let meta = SharedMeta::of(&item);
@@ -101,22 +132,15 @@ impl Split {
             let mut ties = Vec::from_iter(originals.chain([&*item.id]).map(|id| Tie::Item(id.into())));
             ties.extend(code(suite, &item, &meta, &mut files)?.into_iter().map(Tie::Code));
             ties.extend((self.unit == Unit::Repository).then_some(Tie::Repository(origin.repository)));
-            let group = sets.find(Tie::Group(item.group));
-            members.push(ties.into_iter().fold(group, |root, tie| sets.join(root, tie)));
+            sets.add(item.group, ties).context(failed)?;
         }
-        let part = |member| {
-            let root = sets.root(member);
-            let name = match &sets.ties[root] {
-                Tie::Repository(name) | Tie::Group(name) | Tie::Item(name) => name,
-                Tie::Code(digest) => digest.as_str(),
-            };
-            if seeded(self.seed, &["split", name]).random::<f64>() < self.test_share {
-                SplitSide::Test
-            } else {
-                SplitSide::Train
-            }
+        let groups = std::mem::take(&mut sets.numbers);
+        let side = |(group, number)| {
+            let root = sets.root(number);
+            let draw = seeded(self.seed, &["split", sets.least[root].kind_and_name().1]).random::<f64>();
+            (group, if draw < self.test_share { SplitSide::Test } else { SplitSide::Train })
         };
-        Ok(members.into_iter().map(part).collect())
+        Ok(groups.into_iter().map(side).collect())
     }
 }
 

@@ -47,7 +47,7 @@ fn answer(mut fields: RowFields) -> Result<(String, String), String> {
 
 /// Stores the answers in `input`, which messages call `file`, as those of the model `name`.
 pub fn import(suite: &Suite, name: &str, file: &str, input: impl Read) -> Result<ImportSummary> {
-    let keys = suite.require_items()?;
+    let keys = suite.require_items()?.item_keys()?;
     let prompts: HashMap<_, _> = keys.iter().map(|key| (key.id.as_str(), &key.prompt_digest)).collect();
     let mut imported = ImportSummary::default();
     let mut samples = HashMap::new();

@@ -197,7 +197,7 @@ impl Pending {
 fn askable(suite: &Suite, model: &Model, notify: Notify) -> Result<Vec<ItemKey>> {
     let (mut keys, mut left_out) = (Vec::new(), BTreeMap::<String, usize>::new());
     let mut twins = 0;
-    for key in suite.require_items()? {
+    for key in suite.require_items()?.item_keys()? {
         if !question::can_pose(&key.task, model.access)? {
             *left_out.entry(key.task).or_default() += 1;
         } else if question::is_idle_twin(suite, &key.id, model.access)? {

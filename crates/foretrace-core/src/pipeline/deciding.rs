@@ -101,7 +101,7 @@ impl Contestant {
 /// The task's groups, shuffled by the seed of its first build, with the items that both models can have answers to.
 /// Where there are several repositories, each is one group.
 fn groups((suite, scores): (&Suite, &Scores), task: &str, contestants: &[Contestant]) -> Result<Vec<Vec<ItemKey>>> {
-    let mut keys = suite.require_items()?;
+    let mut keys = suite.require_items()?.item_keys()?;
     keys.retain(|key| key.task == task);
     for contestant in contestants {
         if let Contestant::Stored(stored) = contestant {

@@ -1,6 +1,7 @@
 //! Rewards responses as they come, and stores none of them.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
@@ -10,7 +11,7 @@ use crate::suite::{Answer, Item, Status, Suite};
 use crate::task;
 
 /// Training comes back to each item many times. The cache starts afresh when its items' JSON is this long.
-const MAX_CACHED_BYTES: usize = 32 << 20;
+const MAX_CACHED_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Serialize)]
 pub struct Graded {
@@ -24,28 +25,27 @@ pub struct Grader<'a> {
     reader: Reader<'a>,
     /// By the task's name.
     rubrics: HashMap<&'static str, Rubric>,
-    /// Every id of the suite, with its item if that is cached.
-    items: HashMap<String, Option<Box<Item>>>,
+    /// The cache, by id.
+    items: HashMap<String, Box<Item>>,
     cached_bytes: usize,
 }
 
 impl<'a> Grader<'a> {
     pub fn new(suite: &'a Suite) -> Result<Self> {
-        let items = suite.require_items()?.into_iter().map(|key| (key.id, None)).collect();
-        Ok(Self { suite, reader: Reader::new(suite), rubrics: HashMap::new(), items, cached_bytes: 0 })
+        suite.require_items()?;
+        Ok(Self { suite, reader: Reader::new(suite), rubrics: HashMap::new(), items: HashMap::new(), cached_bytes: 0 })
     }
 
     /// One for each response, in their order. None if the suite has no such item.
     pub fn grade(&mut self, id: &str, responses: impl Iterator<Item = String>) -> Result<Option<Vec<Graded>>> {
         if self.cached_bytes > MAX_CACHED_BYTES {
-            self.items.values_mut().for_each(|item| *item = None);
+            self.items.clear();
             self.cached_bytes = 0;
         }
-        let item = match self.items.get_mut(id) {
-            None => return Ok(None),
-            Some(Some(item)) => item,
-            Some(slot) => {
-                let json = self.suite.item_json(id)?;
+        let item = match self.items.entry(id.to_owned()) {
+            Entry::Occupied(cached) => cached.into_mut(),
+            Entry::Vacant(slot) => {
+                let Some(json) = self.suite.find_item_json(id)? else { return Ok(None) };
                 self.cached_bytes += json.len();
                 slot.insert(
                     serde_json::from_str(&json).with_context(|| format!("the suite holds a damaged item, {id}"))?,

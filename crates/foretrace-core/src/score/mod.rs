@@ -244,7 +244,7 @@ fn score_named(suite: &Suite, shown: fn(&str) -> String) -> Result<Scores> {
 
 /// Each task's items, sorted by group and id so that no score depends on the order in which they were built.
 fn items_by_task(suite: &Suite) -> Result<Vec<(&'static Task, Vec<ItemKey>)>> {
-    let mut keys = suite.require_items()?;
+    let mut keys = suite.require_items()?.item_keys()?;
     keys.sort_by(|a, b| (&a.group, &a.id).cmp(&(&b.group, &b.id)));
     let mut by_task = BTreeMap::<String, Vec<ItemKey>>::new();
     for key in keys {

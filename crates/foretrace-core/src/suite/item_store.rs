@@ -7,7 +7,10 @@ use super::{Build, Exclusion, Item, MeasuredOn, Suite};
 use crate::digest::Digest;
 use crate::error::{failure, usage};
 
-#[derive(Debug, Clone, Copy)]
+/// How many keys are read at a time.
+const PAGE: usize = 1000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct BuildId(pub(super) i64);
 
 /// What identifies an item, without its bulk.
@@ -33,6 +36,8 @@ impl Suite {
                 |row| row.get(0),
             )
             .context("cannot write to the suite")?;
+        // The index only saves time, so it is no part of the format.
+        transaction.execute("CREATE INDEX IF NOT EXISTS items_by_build ON items (build)", [])?;
         transaction.execute("DELETE FROM items WHERE build = ?", [id])?;
         transaction.execute("DELETE FROM exclusions WHERE build = ?", [id])?;
         transaction.execute("DELETE FROM offers WHERE build = ?", [id])?;
@@ -135,15 +140,30 @@ impl Suite {
         let mut statement = db.prepare(
             "SELECT id, task, item_group, prompt_digest FROM items WHERE build = ifnull(?, build) ORDER BY build, rowid",
         )?;
-        let rows = statement.query_map([build.into().map(|id| id.0)], |row| {
-            Ok(ItemKey {
-                id: row.get(0)?,
-                task: row.get(1)?,
-                group: row.get(2)?,
-                prompt_digest: Digest::from_hex(row.get(3)?),
-            })
-        })?;
+        Ok(statement.query_map([build.into().map(|id| id.0)], key_in)?.collect::<Result<_, _>>()?)
+    }
+
+    /// Every item's key and build, in the order of the ids. Only a few are in memory at a time.
+    pub fn keys_by_id(&self) -> impl Iterator<Item = Result<(ItemKey, BuildId)>> {
+        let mut after = Some(String::new());
+        let pages = std::iter::from_fn(move || {
+            let page = self.keys_after(&after.take()?);
+            after = page.as_ref().ok().and_then(|page| page.last()).map(|(key, _)| key.id.clone());
+            Some(page.map_or_else(|error| vec![Err(error)], |page| page.into_iter().map(Ok).collect()))
+        });
+        pages.flatten()
+    }
+
+    fn keys_after(&self, id: &str) -> Result<Vec<(ItemKey, BuildId)>> {
+        let db = self.db();
+        let query = "SELECT id, task, item_group, prompt_digest, build FROM items WHERE id > ? ORDER BY id LIMIT ?";
+        let mut statement = db.prepare_cached(query)?;
+        let rows = statement.query_map((id, PAGE), |row| Ok((key_in(row)?, BuildId(row.get(4)?))))?;
         Ok(rows.collect::<Result<_, _>>()?)
+    }
+
+    pub fn item_count(&self, build: BuildId) -> Result<usize> {
+        Ok(self.db().query_row("SELECT count(*) FROM items WHERE build = ?", [build.0], |row| row.get(0))?)
     }
 
     pub fn measured_on(&self, id: &str) -> Result<Option<MeasuredOn>> {
@@ -165,23 +185,22 @@ impl Suite {
         rows.collect()
     }
 
-    /// The same, for a command that has nothing to do without items.
-    pub fn require_items(&self) -> Result<Vec<ItemKey>> {
-        let keys = self.item_keys()?;
-        if keys.is_empty() {
+    /// For a command that has nothing to do without items.
+    pub fn require_items(&self) -> Result<&Self> {
+        if !self.db().prepare("SELECT 1 FROM items")?.exists([])? {
             return Err(failure(
                 format!("the suite {} has no items", self.folder().display()),
                 "Run `foretrace build` for it again: it ends with the reason for each test that gave none.",
             ));
         }
-        Ok(keys)
+        Ok(self)
     }
 
     /// Fails if the suite has only some of the items of a build, because that was stopped.
     pub fn require_finished(&self) -> Result<()> {
         for (id, Build { source, task, .. }) in self.builds_with_ids()?.into_iter().filter(|(_, build)| !build.complete)
         {
-            let count = self.item_keys_of(id)?.len();
+            let count = self.item_count(id)?;
             if count > 0 {
                 return Err(failure(
                     format!(
@@ -201,13 +220,21 @@ impl Suite {
 
     /// The item as it is stored.
     pub fn item_json(&self, id: &str) -> Result<String> {
-        let json: Option<String> = self
+        self.find_item_json(id)?
+            .with_context(|| format!("the item {id} has left the suite, which is being built again"))
+    }
+
+    pub fn find_item_json(&self, id: &str) -> Result<Option<String>> {
+        Ok(self
             .db()
             .prepare_cached("SELECT json FROM items WHERE id = ?")?
             .query_row([id], |row| row.get(0))
-            .optional()?;
-        json.with_context(|| format!("the item {id} has left the suite, which is being built again"))
+            .optional()?)
     }
+}
+
+fn key_in(row: &rusqlite::Row) -> rusqlite::Result<ItemKey> {
+    Ok(ItemKey { id: row.get(0)?, task: row.get(1)?, group: row.get(2)?, prompt_digest: Digest::from_hex(row.get(3)?) })
 }
 
 fn insert(db: &Connection, build: BuildId, item: &Item, measured_on: Option<&MeasuredOn>) -> Result<()> {

@@ -115,7 +115,7 @@ impl<'a> Member<'a> {
 /// How many items of each task the suite has from a table.
 fn held(suite: &Suite, table: &SourceTable) -> Result<BTreeMap<String, usize>> {
     let own = suite.builds_with_ids()?.into_iter().filter(|(_, build)| build.listed_as.as_ref() == Some(&table.id));
-    own.map(|(id, build)| Ok((build.task, suite.item_keys_of(id)?.len()))).collect()
+    own.map(|(id, build)| Ok((build.task, suite.item_count(id)?))).collect()
 }
 
 /// One source's events. Those of steps are dropped where it is prepared beside another's.
@@ -281,7 +281,7 @@ impl CorpusBuild<'_> {
         let mut unlisted = 0;
         for (id, mut build) in self.suite.builds_with_ids()? {
             if !self.members.iter().any(|member| build.listed_as.as_ref() == Some(&member.table.id)) {
-                unlisted += self.suite.item_keys_of(id)?.len();
+                unlisted += self.suite.item_count(id)?;
             } else if !build.complete {
                 build.warnings.push("this build stopped early; repeating the command goes on with it".into());
                 self.suite.update_build(id, &Build { complete: true, ..build })?;

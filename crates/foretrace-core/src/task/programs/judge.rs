@@ -30,7 +30,7 @@ const KIND: &str = "verdict";
 /// This many submissions are held in memory, and then run and stored together.
 const BATCH: usize = 5000;
 /// The verdicts that the suite does not keep are forgotten when they are this many, since training never stops sending more.
-const MOST_UNKEPT: usize = 100_000;
+const MOST_UNKEPT: usize = 20_000;
 
 pub fn judge(suite: &Suite) -> Judge<'_> {
     let mut runner = AnswerRunner {
@@ -119,6 +119,7 @@ impl AnswerRunner<'_> {
         let (keyed, meta) = (KeyedCheck::of(item)?, ProgramMeta::of(item)?);
         if self.unkept.len() > MOST_UNKEPT {
             self.unkept.clear();
+            self.fit.clear();
         }
         let mut submissions = HashMap::new();
         for response in responses.iter().flatten() {

@@ -67,7 +67,7 @@ fn a_lead_of_one_item_is_not_called_significant_and_no_model_is_no_leader() {
 #[test]
 fn a_model_with_a_few_right_answers_does_not_take_the_lead() {
     let suite = suite_with(40, &[("poor", |n| n > 3, 0.1), ("fair", |n| n % 4 == 0, 0.1)]);
-    let digest = suite.require_items().unwrap().remove(0).prompt_digest;
+    let digest = suite.item_keys().unwrap().remove(0).prompt_digest;
     let truth = suite.answers(&digest).unwrap().swap_remove(5).2;
     suite.put_answers(&suite.register_model("few", &json!({}), "prompt").unwrap(), &[(digest, 0, truth)]).unwrap();
     assert_eq!(section(&suite).0["findings"]["headline"], "fair leads");

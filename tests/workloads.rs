@@ -1,6 +1,6 @@
 //! Workloads are measured, and become items.
 
-use crate::common::{Desk, project};
+use crate::common::{Desk, Output, project};
 use serde_json::Value;
 
 /// The share that an entry has of its table.
@@ -139,4 +139,34 @@ fn a_tiny_test_is_scored_on_its_outcome_alone_and_most_bugs_break_an_assertion()
     assert_eq!(tiny["truth"]["too_small"].as_array().unwrap().len(), 6, "{tiny:#}");
     let count = |outcome: &str| items.iter().filter(|item| item["truth"]["outcome"] == outcome).count();
     assert!(count("failed") >= 3 && count("error") <= 1);
+}
+
+#[test]
+fn tests_with_one_hottest_line_fill_a_suite_and_only_a_quarter_have_their_rankings_of_time_scored() {
+    let module = "def total(count):\n    result = sum(range(count))\n    return result + 1\n";
+    let case = |count: u64| {
+        format!("    def test_{count}(self): self.assertEqual(m.total({count}), {})\n", count * (count - 1) / 2 + 1)
+    };
+    let cases = String::from_iter((400_000..400_008).map(case));
+    let desk = Desk::new();
+    desk.write(&[
+        ("p/m.py", module),
+        ("p/test_m.py", &format!("import unittest, m\nclass T(unittest.TestCase):\n{cases}")),
+    ]);
+    let options = ["--python", "python3", "--runner", "unittest", "--kind", "test", "--limit", "8", "--out", "suite"];
+    desk.ok(&[&["build", "p"][..], &options].concat());
+    let items = desk.items("suite");
+    let is_slow = |item: &&Value| item["truth"]["wall_ms"].as_f64() >= Some(1.0);
+    let (ranked, unranked): (Vec<_>, Vec<_>) =
+        items.iter().filter(is_slow).partition(|item| item["truth"]["too_common"].is_null());
+    assert!(items.len() == 8 && (1..=3).contains(&ranked.len()) && unranked.len() >= 3, "{items:#?}");
+    let answer = r#"{"outcome": "passed", "wall_ms": 3, "hot_lines_time": ["m.py:2"]}"#;
+    for (item, is_scored) in [(ranked[0], true), (unranked[0], false)] {
+        assert_eq!(item["truth"]["hot_lines_time"][0]["name"], "m.py:2");
+        desk.write(&[("answer", &serde_json::json!({"id": item["id"], "response": answer}).to_string())]);
+        let mut judge = desk.command(&["judge", "suite"]);
+        let parts = Output::of(judge.stdin(std::fs::File::open(desk.path("answer")).unwrap())).json_lines().remove(0);
+        assert!(parts["parts"]["wall"].is_number(), "{parts}");
+        assert_eq!(parts["parts"]["lines_time_ndcg5"].is_number(), is_scored, "{parts}");
+    }
 }

@@ -12,13 +12,12 @@ import pyarrow
 import pyarrow.parquet
 
 from foretrace import _command
-from foretrace._selection import TaskFilter
 
 # A prompt can be half a megabyte long.
 _BATCH_ROWS = 128
 
 
-def load(arguments: Sequence[str], tasks: TaskFilter) -> datasets.Dataset:
+def load(arguments: Sequence[str]) -> datasets.Dataset:
     cache = Path(datasets.config.HF_DATASETS_CACHE) / "foretrace"
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache) as folder:
@@ -28,10 +27,7 @@ def load(arguments: Sequence[str], tasks: TaskFilter) -> datasets.Dataset:
         schema = datasets.Features.from_arrow_schema(pyarrow.parquet.read_schema(shards[0])).arrow_schema
         with pyarrow.ipc.new_stream(str(written), schema) as stream:
             for batch in _batches(shards):
-                kept = batch.filter([tasks.keeps(task) for task in batch["task"].to_pylist()])
-                if kept.num_rows:
-                    stream.write_batch(kept.cast(schema))
-        tasks.check_all_were_met()
+                stream.write_batch(batch.cast(schema))
         # Worker processes open the file by its name, so it has to stay. Named by its content, it is never stale.
         path = cache / f"{_digest(written)}.arrow"
         if not path.exists():

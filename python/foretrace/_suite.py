@@ -15,7 +15,7 @@ from foretrace import _command
 from foretrace._errors import UsageError, needs_extra
 from foretrace._judge import Judge, answer_line
 from foretrace._records import Grade, Item, Score, Selection
-from foretrace._selection import TaskFilter, split_flags
+from foretrace._selection import export_flags
 
 if TYPE_CHECKING:
     import datasets
@@ -64,8 +64,8 @@ class Suite:
 
     def items(self, **selection: Unpack[Selection]) -> Iterator[Item]:
         """Gives the items in the order of their ids, and holds only one in memory at a time."""
-        arguments = ["export", str(self.path), "--format=items", *split_flags(selection)]
-        return _items(arguments, TaskFilter(selection))
+        arguments = ["export", str(self.path), "--format=items", *export_flags(selection)]
+        return _items(arguments)
 
     def dataset(
         self, *, rows: Literal["items", "sft", "next-state", "cwm"] = "items", **selection: Unpack[Selection]
@@ -74,8 +74,8 @@ class Suite:
         with needs_extra("datasets"):
             from foretrace._dataset import load
 
-        arguments = ["export", str(self.path), "--format=parquet", f"--rows={rows}", *split_flags(selection)]
-        return load(arguments, TaskFilter(selection))
+        arguments = ["export", str(self.path), "--format=parquet", f"--rows={rows}", *export_flags(selection)]
+        return load(arguments)
 
     def grades(self, ids: Iterable[str], responses: Iterable[str | None]) -> list[Grade]:
         """Grades each response to the item whose id is in the same place. None counts as an empty response."""
@@ -136,11 +136,9 @@ def as_suite(suite: Suite | AnyPath) -> Suite:
     return suite if isinstance(suite, Suite) else Suite(suite)
 
 
-def _items(arguments: Sequence[str], tasks: TaskFilter) -> Iterator[Item]:
+def _items(arguments: Sequence[str]) -> Iterator[Item]:
     for row in map(json.loads, _command.lines(arguments)):
-        if tasks.keeps(row["task"]):
-            yield Item(**{field.name: row[field.name] for field in fields(Item)})
-    tasks.check_all_were_met()
+        yield Item(**{field.name: row[field.name] for field in fields(Item)})
 
 
 def _batch(ids: Iterable[str], responses: Iterable[str | None]) -> tuple[list[str], list[str]]:

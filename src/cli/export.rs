@@ -20,6 +20,9 @@ pub struct Args {
     /// What to write
     #[arg(long)]
     format: Format,
+    /// Write only this task's items. May be repeated
+    #[arg(long = "task", value_name = "TASK")]
+    tasks: Vec<String>,
     /// With --format parquet, the format whose rows it holds [default: items]
     #[arg(long, value_name = "FORMAT")]
     rows: Option<Rows>,
@@ -66,13 +69,15 @@ fn share(text: &str) -> Result<f64, &'static str> {
         .ok_or("give more than 0 and less than 1, such as 0.1")
 }
 
-pub fn run(Args { suite, format, rows, out, shard_bytes, split, part, test_share, seed }: Args) -> Result<()> {
+pub fn run(Args { suite, format, tasks, rows, out, shard_bytes, split, part, test_share, seed }: Args) -> Result<()> {
     if rows.is_some() && format != Format::Parquet {
         return Err(usage("--rows is for --format parquet", "Leave --rows out."));
     } else if out.is_some() && format != Format::Parquet {
         return Err(usage("--out is for --format parquet", "Add `> FILE` to the command instead."));
     } else if split.is_some() && format == Format::Exclusions {
         return Err(usage("--split is for items, and exclusions are none", "Leave --split out."));
+    } else if !tasks.is_empty() && format == Format::Exclusions {
+        return Err(usage("--task is for items, and exclusions are none", "Leave --task out."));
     } else if format == Format::Parquet && out.is_none() && std::io::stdout().is_terminal() {
         return Err(usage(
             "Parquet is not text, and stdout is a terminal",
@@ -97,7 +102,7 @@ pub fn run(Args { suite, format, rows, out, shard_bytes, split, part, test_share
         }
     };
     let split = split.map(|unit| Split { unit, test_share, seed, only: part });
-    let selection = Selection::new(&suite, rows, split.as_ref(), notify)?;
+    let selection = Selection::new(&suite, rows, &tasks, split.as_ref(), notify)?;
     if let Some(out) = out {
         suite.require_finished()?;
         let mut folder = DatasetFolder::create(&out, rows, split.as_ref(), shard_bytes)?;

@@ -233,3 +233,28 @@ def d_count(x):
     let (_, items) = calls_of(module, "m.a_round(1), m.b_divide(2), m.c_patch(2), m.d_count(7)", &[]);
     assert_eq!(Vec::from_iter(truths(&items).into_keys()), ["a_round", "c_patch"]);
 }
+
+#[test]
+fn a_file_of_tests_that_only_wait_is_given_up_and_a_call_that_waits_for_a_lock_is_stopped() {
+    let module = "import threading
+LOCK = threading.Lock()
+def take(x):
+    x += 1
+    LOCK.acquire()
+    return x * 7
+def plain(x):
+    x += 1
+    x *= 3
+    return x * 7
+";
+    let head = "import time, unittest, m\nclass T(unittest.TestCase):\n";
+    let waiting = String::from_iter((0..5).map(|n| format!("    def test_{n}(self): time.sleep(1.6)\n")));
+    let tests = [format!("{head}{waiting}"), format!("{head}    def test(self): m.take(1), m.plain(2)\n")];
+    let desk = Desk::new();
+    desk.write(&[("p/m.py", module), ("p/test_waiting.py", &tests[0]), ("p/test_m.py", &tests[1])]);
+    build_from(&desk, "p", &["output"], &UNITTEST);
+    assert_eq!(truths(&desk.items("suite")), BTreeMap::from([("plain", vec!["63"])]));
+    let excluded = exclusions(&desk);
+    assert!(excluded["m.py::take"].as_str().unwrap().starts_with("runs too long"), "{excluded}");
+    assert_eq!(excluded.to_string().matches("whose tests take too long").count(), 2, "{excluded}");
+}

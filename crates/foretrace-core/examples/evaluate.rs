@@ -29,7 +29,7 @@ fn main() -> Result<()> {
     println!("judged a shrug: {}", serde_json::to_string(&graded.context("the item is in the suite")?)?);
 
     let mut chats = 0;
-    Selection::new(&suite, Rows::Sft, None, notify)?.export(Rows::Sft, notify, |_row| {
+    Selection::new(&suite, Rows::Sft, &[], None, notify)?.export(Rows::Sft, notify, |_row| {
         chats += 1;
         Ok(())
     })?;

@@ -4,6 +4,7 @@ mod card;
 pub mod columns;
 mod folder;
 mod origin;
+mod responses;
 mod split;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -18,14 +19,9 @@ pub use split::{Split, SplitSide, Unit};
 
 use crate::error::{failure, usage};
 use crate::event::{Event, Notify};
-use crate::score::Grader;
 use crate::suite::{Build, BuildId, Exclusion, Item, ItemKey, Message, Suite, hide_folders, without_folders};
 use crate::task::exporting::StepFormats;
-use crate::task::lesson::{Lesson, Teacher};
 use crate::task::{self, SharedMeta, TASKS};
-
-/// A mean of parts that are all 1 may miss it by this much.
-const ROUNDING: f64 = 1e-9;
 
 /// What a row stands for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -98,17 +94,28 @@ pub struct Selection<'a> {
     sides: Option<HashMap<String, SplitSide>>,
     only: Option<SplitSide>,
     needs_steps: bool,
+    /// None stands for all.
+    tasks: Vec<String>,
 }
 
 impl<'a> Selection<'a> {
-    pub fn new(suite: &'a Suite, rows: Rows, split: Option<&Split>, notify: Notify) -> Result<Self> {
+    /// `tasks` are those to export. None stands for all.
+    pub fn new(suite: &'a Suite, rows: Rows, tasks: &[String], split: Option<&Split>, notify: Notify) -> Result<Self> {
         let builds = suite.require_items()?.builds_with_ids()?.into_iter().collect();
-        let mut all = Self { suite, builds, sides: None, only: None, needs_steps: false };
+        let mut all = Self { suite, builds, sides: None, only: None, needs_steps: false, tasks: Vec::new() };
+        let held = suite.tasks()?;
+        if let Some(task) = tasks.iter().find(|task| !held.contains(task)) {
+            let hint = format!("Choose from the tasks that have some: {}.", held.join(", "));
+            return Err(usage(format!("the task '{task}' has no items here"), hint));
+        }
         // Every task takes part, so that an item is on one side whatever the format.
         all.sides = split.map(|split| split.sides(suite, all.items())).transpose()?;
-        all.needs_steps = matches!(rows, Rows::NextState | Rows::Cwm);
+        (all.needs_steps, all.tasks) = (matches!(rows, Rows::NextState | Rows::Cwm), tasks.to_vec());
         if all.needs_steps && all.entries().next().is_none() {
-            let message = format!("this format is for traces, and {} has none", suite.folder().display());
+            let message = match tasks {
+                [] => format!("this format is for traces, and {} has none", suite.folder().display()),
+                _ => "this format is for traces, and --task leaves them out".to_owned(),
+            };
             let task = TASKS.iter().find(|task| task.exporting.steps.is_some()).map_or("", |task| task.name);
             return Err(usage(message, format!("Build them into it with `foretrace build SOURCE --task {task}`.")));
         }
@@ -136,8 +143,9 @@ impl<'a> Selection<'a> {
                 Some(sides) => Some(*sides.get(&key.group)?),
                 None => None,
             };
-            let is_wanted =
-                (self.only.is_none() || self.only == side) && (!self.needs_steps || step_formats(&key.task).is_ok());
+            let is_wanted = (self.tasks.is_empty() || self.tasks.contains(&key.task))
+                && (self.only.is_none() || self.only == side)
+                && (!self.needs_steps || step_formats(&key.task).is_ok());
             is_wanted.then_some((key.id, self.builds.get(&build)?, side))
         };
         self.suite.keys_by_id().filter_map(move |key| key.map(choose).transpose())
@@ -155,13 +163,15 @@ impl<'a> Selection<'a> {
 
     /// Hands each row to `write`. A warning about a benchmark comes before the first of its rows.
     pub fn export(&self, rows: Rows, notify: Notify, mut write: impl FnMut(ExportRow) -> Result<()>) -> Result<()> {
-        let mut responses =
-            RightResponses { suite: self.suite, grader: Grader::new(self.suite)?, teachers: HashMap::new() };
         let (mut guard, mut items, mut written) = (Contamination::default(), 0, 0);
         // For each remark, the number of items and the first of them.
         let mut remarks = BTreeMap::<&str, (usize, String)>::new();
-        for chosen in self.items() {
-            let chosen = chosen?;
+        let all: Box<dyn Iterator<Item = _>> = match rows {
+            Rows::Sft => Box::new(responses::with_responses(self.suite, self.items())?),
+            _ => Box::new(self.items().map(|chosen| Ok((chosen?, Err(""))))),
+        };
+        for chosen in all {
+            let (chosen, response) = chosen?;
             let ExportedItem { item, part, .. } = &chosen;
             guard.check(&chosen, notify);
             items += 1;
@@ -180,7 +190,7 @@ impl<'a> Selection<'a> {
             let named = || format!("cannot export the item {}", item.id);
             match rows {
                 Rows::Items => add(&item.id, prompt()?, vec![item.truth.to_string(), item.meta.to_string()])?,
-                Rows::Sft => match responses.response(item).with_context(named)? {
+                Rows::Sft => match response {
                     Ok((content, is_explained)) => {
                         let messages = [prompt()?, vec![Message { role: "assistant".into(), content }]].concat();
                         add(&item.id, messages, vec![if is_explained { "recorded" } else { "none" }.into()])?;
@@ -245,31 +255,5 @@ impl Contamination {
                  longer be measured by it. Their `origin.benchmark` names it."
             )));
         }
-    }
-}
-
-/// Gives right responses, and proves each with the judge.
-struct RightResponses<'a> {
-    suite: &'a Suite,
-    grader: Grader<'a>,
-    teachers: HashMap<&'static str, Teacher<'a>>,
-}
-
-impl RightResponses<'_> {
-    /// The response, and whether it is explained. A value in an explanation might hide the answer from the judge.
-    fn response(&mut self, item: &Item) -> Result<Result<(String, bool), &'static str>> {
-        let task = task::named(&item.task)?;
-        let teacher = self.teachers.entry(task.name).or_insert_with(|| (task.teacher)(self.suite));
-        let Lesson { answer, explained, withheld } = teacher(item)?;
-        if let Some(why) = withheld {
-            return Ok(Err(why));
-        }
-        for (response, is_explained) in explained.map(|text| (text, true)).into_iter().chain([(answer, false)]) {
-            let graded = self.grader.grade(&item.id, std::iter::once(response.clone()))?;
-            if graded.iter().flatten().any(|graded| graded.reward.reward >= 1.0 - ROUNDING) {
-                return Ok(Ok((response, is_explained)));
-            }
-        }
-        Ok(Err("are left out, since they have no reference answer that earns the full reward"))
     }
 }

@@ -114,7 +114,7 @@ fn replay(shards: &[Found], StoredShard { plan, .. }: &StoredShard, out: &Suite,
         Build { python, runner, warnings, machine: None, complete: false, shard: None, ..shards[0].build.clone() };
     let mut selector = Selector::begin(out, blank, plan.clone(), notify)?;
     let result = |found: &Found, candidate| found.suite.result::<CandidateResult>(found.id, candidate);
-    selector.take(result(&shards[0], None)?.unwrap_or_default());
+    selector.take(result(&shards[0], None)?.unwrap_or_default())?;
     let mut turns = Turns::new(plan, 0, 1);
     while let Some(&candidate) = turns.next(&mut selector, |items| items, 0, 0).first() {
         let Some(result) = result(&shards[candidate % shards.len()], Some(candidate))? else {
@@ -124,7 +124,7 @@ fn replay(shards: &[Found], StoredShard { plan, .. }: &StoredShard, out: &Suite,
             let hint = format!("Repeat each shard's `foretrace build` with --shard-reach {reach}, and merge again.");
             return Err(failure("the limit is not filled", hint).context(Short { items, limit, reach }));
         };
-        selector.take(result);
+        selector.take(result)?;
         if candidate % BATCH == 0 {
             selector.save()?;
         }

@@ -13,7 +13,7 @@ use crate::worker::{Ending, Hazard, Instrument, Observed, Site};
 
 pub(super) const NS_PER_MS: f64 = 1e6;
 /// From this length on, a test is sampled while its blocks are counted.
-const SHORTEST_SAMPLED_NS: f64 = 10e6;
+pub(super) const SHORTEST_SAMPLED_NS: f64 = 10e6;
 /// From this length on, a run averages its own noise and is worth fewer repeats.
 const LONG_RUN_NS: f64 = 500e6;
 /// From this length on, two runs of a workload that agree are enough.

@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::overhead::Scales;
-use super::passes::{NS_PER_MS, Wall, are_many, each, repeat_until, window_ns};
+use super::passes::{NS_PER_MS, SHORTEST_SAMPLED_NS, Wall, are_many, each, repeat_until, window_ns};
 use super::session::{FirstRun, PlacedRun, RunSettings, Session};
 use super::table::{Rankings, Table, each_place, median};
 use crate::worker::{Instrument, Observed};
@@ -17,8 +17,8 @@ const TEST_SAMPLES: u64 = 600;
 /// of its five hottest lines `SAMPLES_PER_HOT_LINE` on average. That is an error of about a tenth in each.
 const WORKLOAD_SAMPLES: (u64, u64) = (1000, 5000);
 const SAMPLES_PER_HOT_LINE: f64 = 80.0;
-/// Each run of a workload prepares its inputs anew, so a short one is sampled this densely, and needs few runs.
-const WORKLOAD_PERIOD_NS: f64 = 60e3;
+/// A workload prepares its inputs anew for each run, and a short test costs less than its fork. Both are sampled this densely.
+const DENSE_PERIOD_NS: f64 = 60e3;
 /// After this, a workload with a slow `setup()` makes do with the samples that it has.
 const WORKLOAD_PATIENCE: Duration = Duration::from_secs(5);
 /// Where samples are the only way to time lines, a short test is repeated for up to this long to get enough of them.
@@ -46,9 +46,10 @@ pub fn runs(
     wall: &Wall,
 ) -> Result<Option<(Vec<PlacedRun>, Sampled)>> {
     let (wall_ns, is_workload) = (wall.median_ns(), session.entry.is_workload());
-    // A sample costs some 10 to 25 microseconds in a virtual machine, which count for no line. So only a test that
-    // would otherwise get next to none is sampled densely.
-    let shortest = (wall_ns / 8.0).clamp(25e3, if is_workload { WORKLOAD_PERIOD_NS } else { 200e3 });
+    // A sample costs some 10 to 25 microseconds in a virtual machine, which count for no line. So only what would
+    // otherwise need many runs is sampled densely.
+    let is_dense = is_workload || wall_ns < SHORTEST_SAMPLED_NS;
+    let shortest = (wall_ns / 8.0).clamp(25e3, if is_dense { DENSE_PERIOD_NS } else { 200e3 });
     let period_ns = (wall_ns / if is_workload { 4000.0 } else { 400.0 }).clamp(shortest, 1e6) as u64;
     let (began, wanted) = (Instant::now(), OnceCell::new());
     let has_other_timer = session.lab.language().facts().times_under_any_instrument;

@@ -56,6 +56,8 @@ pub struct Session<'a, 'w> {
     /// How often the test read a clock when it was traced.
     pub(super) traced_reads: Option<u64>,
     warm: bool,
+    /// Whether `measure` gives the rankings of time, which take most of its runs.
+    pub ranks_times: bool,
 }
 
 /// A run that ended as the first one did.
@@ -114,6 +116,7 @@ impl<'a, 'w> Session<'a, 'w> {
             renamed: Vec::new(),
             traced_reads: None,
             warm: false,
+            ranks_times: true,
         }
     }
 

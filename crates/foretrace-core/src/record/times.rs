@@ -5,20 +5,32 @@ use anyhow::Result;
 use super::passes::{self, Profile, Wall};
 use super::recording::MeasuringCost;
 use super::sampling::{self, Sampled};
-use super::session::{FirstRun, Session};
+use super::session::{FirstRun, RunSettings, Session};
 use super::table::Rankings;
-use crate::worker::Hazard;
+use crate::worker::{Hazard, Instrument};
 
 /// Samples that were taken while blocks were counted stand if they add up to less than this many times the test.
 const MOST_PROFILED_EXCESS: f64 = 1.15;
 /// Events do not all cost the same, so subtracting them is trusted only up to this slowdown.
 const MOST_TRACED_SLOWDOWN: f64 = 1.5;
+/// After one traced run that is this slow, more are made only if the samples give no clear ranking.
+const HOPELESS_SLOWDOWN: f64 = 1.7;
 /// A shorter test would get too few samples, however often it ran.
 const SHORTEST_SAMPLED_ALONE_NS: f64 = 1e6;
 
 impl Session<'_, '_> {
     pub(super) fn sample(&mut self, (first, round): (&FirstRun, u32), wall: &Wall) -> Result<Option<Sampled>> {
         self.pass(&format!("sample {round}"), |session| sampling::alone(session, first, round, wall))
+    }
+
+    /// Every round shares the one run.
+    fn traced_once_ns(&mut self, (first, round): (&FirstRun, u32)) -> Result<Option<f64>> {
+        self.pass("trace once", |session| {
+            Ok(session
+                .repeat(first, RunSettings::timed(Instrument::Tracer, round))?
+                .ok()
+                .map(|run| run.own_ns() as f64))
+        })
     }
 
     pub(super) fn times(
@@ -30,6 +42,9 @@ impl Session<'_, '_> {
         cost: &mut MeasuringCost,
     ) -> Result<Option<Rankings>> {
         let wall_ns = wall.median_ns();
+        if !self.ranks_times {
+            return Ok(Some(Rankings::default()));
+        }
         if !self.lab.language().facts().times_under_any_instrument {
             if wall_ns < SHORTEST_SAMPLED_ALONE_NS {
                 return Ok(Some(Rankings::default()));
@@ -53,6 +68,13 @@ impl Session<'_, '_> {
             }
             Some(sampled) => Some(sampled.times),
             None if is_traceable => {
+                if wall_ns >= SHORTEST_SAMPLED_ALONE_NS
+                    && self.traced_once_ns((first, round))? > Some(HOPELESS_SLOWDOWN * wall_ns)
+                    && let Some(sampled) = self.sample((first, round), wall)?.filter(|it| it.times.is_stable())
+                {
+                    cost.runs.insert("sample", sampled.runs);
+                    return Ok(Some(sampled.times));
+                }
                 let trace = |session: &mut Self| passes::trace(session, first, round, wall);
                 let trace = self.pass(&format!("trace {round}"), trace)?.ok();
                 if let Some(trace) = &trace {

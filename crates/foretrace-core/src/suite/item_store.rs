@@ -162,6 +162,13 @@ impl Suite {
         Ok(rows.collect::<Result<_, _>>()?)
     }
 
+    /// Those that have items, sorted.
+    pub fn tasks(&self) -> Result<Vec<String>> {
+        let db = self.db();
+        let mut statement = db.prepare("SELECT DISTINCT task FROM items ORDER BY task")?;
+        Ok(statement.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    }
+
     pub fn item_count(&self, build: BuildId) -> Result<usize> {
         Ok(self.db().query_row("SELECT count(*) FROM items WHERE build = ?", [build.0], |row| row.get(0))?)
     }

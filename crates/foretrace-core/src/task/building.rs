@@ -239,7 +239,7 @@ impl<'a> Builder<'a> {
             if request.listed_as.is_some() {
                 leave_out_repeats(&mut result, suite, selector.id())?;
             }
-            selector.take(result);
+            selector.take(result)?;
             selector.save_when_due()
         };
         take(&mut selector, None, opening)?;

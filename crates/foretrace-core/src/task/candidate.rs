@@ -1,6 +1,8 @@
 //! What one candidate gives. It follows from that candidate alone, so any worker or shard may make it.
 
+use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use crate::record::Conditions;
 use crate::suite::{Exclusion, Item};
@@ -49,6 +51,12 @@ pub struct BuiltItem {
     /// The line that takes most of its time. No line may do so in over a quarter of a suite.
     #[serde(default)]
     pub hottest_line: Option<String>,
+    /// Its truth with the rankings of time unscored. With this, it need not wait if its hottest line is too common.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unranked_truth: Option<Value>,
+    /// Set by `pack`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub packed_truth: Option<String>,
     /// Its classes, such as its size. Each should have at most one in so many items, while there are others to take.
     #[serde(default)]
     pub classes: Vec<(String, usize)>,
@@ -79,6 +87,20 @@ impl ItemSet {
     }
 }
 
+impl BuiltItem {
+    /// Keeps the truth as text until `unpack`. A trace then takes a tenth of the memory, and a result may have thousands.
+    pub fn pack(&mut self) {
+        self.packed_truth.get_or_insert_with(|| self.item.truth.take().to_string()).shrink_to_fit();
+    }
+
+    /// Says whether it was packed.
+    pub fn unpack(&mut self) -> Result<bool> {
+        let Some(text) = self.packed_truth.take() else { return Ok(false) };
+        self.item.truth = serde_json::from_str(&text)?;
+        Ok(true)
+    }
+}
+
 impl From<Item> for BuiltItem {
     fn from(item: Item) -> Self {
         Self {
@@ -88,6 +110,8 @@ impl From<Item> for BuiltItem {
             is_unstable: false,
             was_crowded: false,
             hottest_line: None,
+            unranked_truth: None,
+            packed_truth: None,
             classes: Vec::new(),
         }
     }

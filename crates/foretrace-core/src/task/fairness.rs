@@ -29,7 +29,7 @@ impl<'a> TruthCheck<'a> {
 
     /// Whether the item passes. One that does not is added to the exclusions.
     fn passes(&mut self, item: &Item, exclusions: &mut Vec<Exclusion>) -> Result<bool> {
-        let answer = (self.teacher)(item)?.answer;
+        let answer = (self.teacher)(&[item])?.remove(0).answer;
         let passes = (self.judge)(item, &[Some(&answer)])?.iter().all(|verdict| {
             let mut rewarded = verdict.observations.iter().filter(|(name, _)| self.rewarded.contains(name));
             verdict.prediction.is_ok() && rewarded.all(|(_, pair)| pair.is_within(0.0))
@@ -45,11 +45,15 @@ impl<'a> TruthCheck<'a> {
         for mut set in std::mem::take(&mut result.sets) {
             let least = set.least.min(set.members.len()).max(1);
             for mut member in std::mem::take(&mut set.members) {
+                let was_packed = member.unpack()?;
                 if !self.passes(&member.item, &mut result.exclusions)? {
                     break;
                 }
                 for twin in std::mem::take(&mut member.twins) {
                     member.twins.extend(self.passes(&twin, &mut result.exclusions)?.then_some(twin));
+                }
+                if was_packed {
+                    member.pack();
                 }
                 set.members.push(member);
             }

@@ -1,11 +1,20 @@
 //! A right response to an item, as a model is to learn it.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::suite::Item;
 
-/// Gives the lesson of an item. It may cache what the suite's items share.
-pub type Teacher<'a> = Box<dyn FnMut(&Item) -> Result<Lesson> + 'a>;
+/// Gives the lesson of each item. It may cache what the suite's items share.
+pub type Teacher<'a> = Box<dyn FnMut(&[&Item]) -> Result<Vec<Lesson>> + 'a>;
+
+/// A teacher that gains nothing from having several items at once.
+pub fn one_by_one<'a>(mut teach: impl FnMut(&Item) -> Result<Lesson> + 'a) -> Teacher<'a> {
+    Box::new(move |items| items.iter().map(|item| teach(item).with_context(|| cannot_teach(item))).collect())
+}
+
+pub fn cannot_teach(item: &Item) -> String {
+    format!("cannot write the right response to the item {}", item.id)
+}
 
 pub struct Lesson {
     /// The reference answer, in the form that the prompt asks for.

@@ -19,8 +19,8 @@ const USUAL_UNSTABLE: f64 = 0.25;
 const USUAL_CROWDED: f64 = 0.1;
 /// An answer is taken again only while fewer than one in this many items of its kind have it.
 const RARITY: usize = 10;
-/// After this many sets in a row that had to wait, the candidates are taken to be too alike to fill the suite.
-const STALL: usize = 8;
+/// One candidate may give thousands of items, which are written this many at a time.
+const MOST_UNSAVED: usize = 250;
 
 #[derive(Debug, Default)]
 pub struct Summary {
@@ -59,8 +59,6 @@ pub struct Selector<'a> {
     most_reserved: Option<usize>,
     /// See `Capacity::classed`.
     classed: Option<usize>,
-    /// The sets in a row that had to wait.
-    held_in_a_row: usize,
 }
 
 impl<'a> Selector<'a> {
@@ -87,7 +85,6 @@ impl<'a> Selector<'a> {
             reserved: HashSet::new(),
             most_reserved,
             classed: most_reserved,
-            held_in_a_row: 0,
         })
     }
 
@@ -123,7 +120,6 @@ impl<'a> Selector<'a> {
     /// Takes the sets that waited only because their class has its share.
     pub fn lower_standards(&mut self) {
         if self.classed.take().is_some() {
-            self.held_in_a_row = 0;
             self.release();
         }
     }
@@ -135,34 +131,39 @@ impl<'a> Selector<'a> {
         self.summary.is_cut = !self.is_full();
     }
 
-    pub fn is_stalled(&self) -> bool {
-        self.held_in_a_row >= STALL
-    }
-
-    /// What is taken reaches the suite with the next `save`.
-    pub fn take(&mut self, result: CandidateResult) {
+    /// What is taken has reached the suite after the next `save`.
+    pub fn take(&mut self, result: CandidateResult) -> Result<()> {
         let CandidateResult { conditions, sets, most, most_of_a_stratum, exclusions, warnings } = result;
         let measured_on = conditions.map(|conditions| self.note(conditions));
         exclusions.into_iter().for_each(|exclusion| self.exclude(exclusion));
         warnings.into_iter().for_each(|warning| self.warn(warning));
         if let Some(most) = most {
             let sets = sets.into_iter().map(|set| (set, measured_on.clone())).collect();
-            return self.take_evenly(sets, most, most_of_a_stratum.unwrap_or(usize::MAX));
+            self.take_evenly(sets, most, most_of_a_stratum.unwrap_or(usize::MAX));
+            return Ok(());
         }
-        for set in sets {
-            let (before, set) = (self.items(), (set, measured_on.clone()));
-            if set.0.members.iter().all(|member| member.hottest_line.is_none() && member.classes.is_empty()) {
-                self.add_set(set);
-            } else if let Some(refused) = self.variety.hold(set) {
+        for mut set in sets {
+            set.members.iter_mut().try_for_each(|member| member.unpack().map(drop))?;
+            let can_yield = set.members.iter().any(|member| member.unranked_truth.is_some());
+            if can_yield {
+                let count = self.share_of(&set);
+                self.variety.unrank_if_common(&mut set.members[..count], self.summary.items);
+            }
+            if can_yield || set.members.iter().all(|it| it.hottest_line.is_none() && it.classes.is_empty()) {
+                self.add_set((set, measured_on.clone()));
+            } else if let Some(refused) = self.variety.hold((set, measured_on.clone())) {
                 self.exclude_as_alike(refused);
             }
             self.release();
-            self.held_in_a_row = if self.items() > before { 0 } else { self.held_in_a_row + 1 };
+            if self.unsaved.0.len() >= MOST_UNSAVED {
+                self.save()?;
+            }
         }
         // Each waiting set has been measured, so this bounds the time that choosing costs.
         if self.classed.is_some_and(|wanted| 4 * self.variety.waiting() > 3 * wanted.max(4)) {
             self.lower_standards();
         }
+        Ok(())
     }
 
     fn take_evenly(&mut self, mut sets: Vec<Waiting>, mut most: usize, most_of_a_stratum: usize) {

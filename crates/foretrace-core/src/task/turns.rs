@@ -48,9 +48,7 @@ impl Turns {
             return next;
         }
         selector.lower_standards();
-        if !selector.is_stalled()
-            && let Some(next) = take(&mut self.others, wanted(selector), self.least_items)
-        {
+        if let Some(next) = take(&mut self.others, wanted(selector), self.least_items) {
             return next;
         }
         // Either kind fills what the other cannot.

@@ -50,8 +50,28 @@ impl Variety {
         names(member).for_each(|name| *self.counts.entry(name.to_owned()).or_default() += 1);
     }
 
+    /// Gives members that are about to join this many items their unranked truths, if a line would be too common.
+    pub fn unrank_if_common(&self, members: &mut [BuiltItem], items: usize) {
+        let cap = (items + members.len()) / ITEMS_PER_HOTTEST_LINE;
+        let is_common = |line: &String| {
+            let own = members.iter().filter(|member| member.hottest_line.as_ref() == Some(line)).count();
+            self.counts.get(line).is_some_and(|count| count + own > cap)
+        };
+        if members.iter().flat_map(|member| &member.hottest_line).any(is_common) {
+            for member in members {
+                if let Some(truth) = member.unranked_truth.take() {
+                    member.twins.iter_mut().for_each(|twin| twin.truth = truth.clone());
+                    (member.item.truth, member.hottest_line) = (truth, None);
+                }
+            }
+        }
+    }
+
     /// The waiting sets that the suite can take now. They are chosen together, since each makes room for the others.
     pub fn release(&mut self, room: &Capacity) -> Vec<Waiting> {
+        if self.waiting.is_empty() {
+            return Vec::new();
+        }
         let offered: usize = self.waiting.iter().map(|(set, _)| set.members.len()).sum();
         let caps = (0..=(room.items + offered.min(room.free)) / ITEMS_PER_HOTTEST_LINE).rev();
         let mut choices = caps.map(|cap| (cap, self.choose(cap, room)));

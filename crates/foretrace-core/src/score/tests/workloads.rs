@@ -75,7 +75,7 @@ fn the_truth_and_the_teacher_earn_everything_in_the_form_that_the_schema_gives()
     let (suite, items) = mixed(&truths(1, 2), &workloads(1, 4));
     let task = task::named("resources").unwrap();
     for item in &items {
-        let lesson = (task.teacher)(&suite)(item).unwrap();
+        let lesson = (task.teacher)(&suite)(&[item]).unwrap().remove(0);
         let (written, schema): (Value, _) = (lesson.answer.parse().unwrap(), (task.prompting.schema)(item).unwrap());
         let keys = |object: &Value| Vec::from_iter(object.as_object().unwrap().keys().cloned());
         assert_eq!(keys(&written), keys(&schema["properties"]));

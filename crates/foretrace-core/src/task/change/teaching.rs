@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::prediction::{FailingAnswer, METHODS, RatioPrediction};
 use super::shapes::{self, MEMORY_RATIO, Ratios, Truth};
 use crate::suite::Suite;
-use crate::task::lesson::{Lesson, Teacher, numbered};
+use crate::task::lesson::{Lesson, Teacher, numbered, one_by_one};
 
 #[derive(Serialize)]
 struct Answer<'a, T> {
@@ -16,7 +16,7 @@ struct Answer<'a, T> {
 }
 
 pub fn teacher(_: &Suite) -> Teacher<'_> {
-    Box::new(|item| {
+    one_by_one(|item| {
         let (truth, meta, reference) = shapes::read(item)?;
         match truth {
             Truth::Ratios(ratios) => lesson(&RatioPrediction::measured(&ratios, [1.0; 2]), &steps(&ratios)),

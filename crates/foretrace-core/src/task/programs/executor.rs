@@ -41,7 +41,8 @@ impl<'a> ExecutionCache<'a> {
 
     fn add(&self, key: Digest, ran: Ran) -> Result<()> {
         self.unsaved().insert(key, ran);
-        let is_due = self.unsaved().len() >= BATCH;
+        // A suite that is only read would drop them, and work that was postponed needs them.
+        let is_due = self.unsaved().len() >= BATCH && self.suite.keeps_work();
         if is_due { self.save() } else { Ok(()) }
     }
 

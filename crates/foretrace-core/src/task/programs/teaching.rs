@@ -1,7 +1,7 @@
-//! Right answers, explained by the trace of a run. Few items are ever taught, so that is recorded only now.
+//! Right answers, explained by the trace of a run. Most suites are never taught, so that is recorded only now.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -16,7 +16,7 @@ use crate::language::python::environment::bare;
 use crate::language::python::syntax::program::{Names, calls};
 use crate::source::dataset::programs::Input;
 use crate::suite::{Item, Suite};
-use crate::task::lesson::{Lesson, Teacher};
+use crate::task::lesson::{Lesson, Teacher, cannot_teach};
 use crate::task::trace::telling::told;
 use crate::worker::programs::ProgramPool;
 
@@ -27,25 +27,47 @@ const MOST_TRIES: usize = 5;
 
 pub fn teacher(suite: &Suite) -> Teacher<'_> {
     let mut places = HashMap::<(Digest, String), ProgramPool>::new();
-    Box::new(move |item| {
-        let RanIn { environment } = RanIn::deserialize(&item.reference).context("its reference is damaged")?;
-        let place = match places.entry((environment, minor(&ProgramMeta::of(item)?.python).to_owned())) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                let place = ProgramPool::new(bare::again(&new.key().0, &new.key().1)?)?;
-                new.insert(place)
-            }
-        };
-        let cache = ExecutionCache::new(place, suite);
-        let (truth, shown) = (ProgramTruth::of(item)?, PromptValues::of(item)?);
-        let explanation = match &truth {
-            ProgramTruth::Result { outcome, .. } => of_output(&mut cache.executor(), &shown, outcome),
-            ProgramTruth::Call { .. } => of_input(&mut cache.executor(), item),
-            ProgramTruth::Program { .. } => of_code(&mut cache.executor(), item, &shown),
-        };
-        cache.save()?;
-        Ok(Lesson::new(&explanation?.unwrap_or_default(), truth.response()))
+    Box::new(move |items| {
+        // The numbers of the items, by where they run and whether they may share processes.
+        let mut alike = HashMap::<_, Vec<usize>>::new();
+        for (number, item) in items.iter().enumerate() {
+            let RanIn { environment } = RanIn::deserialize(&item.reference).with_context(|| cannot_teach(item))?;
+            let ProgramMeta { python, recorded, .. } = ProgramMeta::of(item).with_context(|| cannot_teach(item))?;
+            alike.entry(((environment, minor(&python).to_owned()), recorded.is_some())).or_default().push(number);
+        }
+        let mut lessons = BTreeMap::new();
+        for ((place, are_recorded), numbers) in alike {
+            let place = match places.entry(place) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    let place = ProgramPool::new(bare::again(&new.key().0, &new.key().1)?)?;
+                    new.insert(place)
+                }
+            };
+            let cache = ExecutionCache::new(place, suite);
+            let teach = |executor: &mut Executor, number: &usize| {
+                let item = items[*number];
+                Ok((*number, lesson(executor, item).with_context(|| cannot_teach(item))?))
+            };
+            let taught = match are_recorded {
+                true => cache.executor().for_each_call(&numbers, teach),
+                false => numbers.iter().map(|number| teach(&mut cache.executor(), number)).collect(),
+            };
+            cache.save()?;
+            lessons.extend(taught?);
+        }
+        Ok(lessons.into_values().collect())
     })
+}
+
+fn lesson(executor: &mut Executor, item: &Item) -> Result<Lesson> {
+    let (truth, shown) = (ProgramTruth::of(item)?, PromptValues::of(item)?);
+    let explanation = match &truth {
+        ProgramTruth::Result { outcome, .. } => of_output(executor, &shown, outcome),
+        ProgramTruth::Call { .. } => of_input(executor, item),
+        ProgramTruth::Program { .. } => of_code(executor, item, &shown),
+    };
+    Ok(Lesson::new(&explanation?.unwrap_or_default(), truth.response()))
 }
 
 /// The steps of a run, if they repeat and the run gave what was expected.

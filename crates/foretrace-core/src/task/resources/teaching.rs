@@ -9,7 +9,7 @@ use super::shapes::{Reference, Truth, is_workload};
 use crate::language;
 use crate::record::{Hot, Outcome};
 use crate::suite::{Item, Suite};
-use crate::task::lesson::{Lesson, Teacher, numbered};
+use crate::task::lesson::{Lesson, Teacher, numbered, one_by_one};
 
 /// How many of a ranking's names are told.
 const TOLD: usize = 3;
@@ -22,7 +22,7 @@ struct Answer<'a> {
 }
 
 pub fn teacher(suite: &Suite) -> Teacher<'_> {
-    Box::new(move |item| {
+    one_by_one(move |item| {
         let prediction = Prediction::exactly(&Truth::of(item)?.repeated());
         let with =
             |reasoning| serde_json::to_string_pretty(&Answer { reasoning, prediction: prediction.answer_to(item) });

@@ -35,6 +35,9 @@ pub struct Truth {
     /// The names of the labels that are too small to mean anything. Like unstable ones, they are not scored.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub too_small: Vec<String>,
+    /// Nor are these rankings, whose first line is also that of many other items.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub too_common: Vec<String>,
     pub warnings: Vec<String>,
 }
 
@@ -64,6 +67,7 @@ impl Truth {
             method_shares: Vec::new(),
             unstable: labels.unstable.clone(),
             too_small: Vec::new(),
+            too_common: Vec::new(),
             warnings: labels.warnings.clone(),
         }
     }
@@ -86,14 +90,14 @@ impl Truth {
         Ok(truth)
     }
 
-    /// Without the labels that did not repeat. One that is only too small to score is still true, and is asked for.
+    /// Without the labels that did not repeat. One that is only too small or too common to score is still true, and is asked for.
     pub fn repeated(self) -> Self {
-        Self { too_small: Vec::new(), ..self }.scored()
+        Self { too_small: Vec::new(), too_common: Vec::new(), ..self }.scored()
     }
 
-    /// Without the labels that did not repeat, or are too small.
+    /// Without the labels that did not repeat, or are too small or too common.
     pub fn scored(mut self) -> Self {
-        for label in self.unstable.iter().chain(&self.too_small) {
+        for label in self.unstable.iter().chain(&self.too_small).chain(&self.too_common) {
             match (label.as_str(), &mut self.result) {
                 ("outcome", result) => *result = None,
                 ("exception_type", Some(result)) => result.exception_type = None,

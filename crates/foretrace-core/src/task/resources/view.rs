@@ -89,6 +89,10 @@ fn item(suite: &Suite, item: &Item, answers: &[Judged]) -> Result<ItemView> {
     if !truth.too_small.is_empty() {
         warnings.push(format!("Not scored, because it is too small: {}.", truth.too_small.join(", ")));
     }
+    if !truth.too_common.is_empty() {
+        warnings
+            .push(format!("Not scored, because many items have this hottest line: {}.", truth.too_common.join(", ")));
+    }
     warnings.extend(meta.disagreement.map(|how| format!("This test {how}.")));
     let listed_as = meta.listed_as.filter(|id| *id != meta.test);
     let (instance, repo) = (meta.instance_id, meta.repo);

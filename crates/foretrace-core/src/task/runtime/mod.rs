@@ -25,7 +25,7 @@ pub use query::query;
 pub use question::{Details, Question};
 
 use super::Task;
-use super::lesson::{Lesson, numbered};
+use super::lesson::{Lesson, numbered, one_by_one};
 use super::options::{Accepts, Published, SourceKind};
 use super::prompting::{Prompting, without_files};
 use super::scoring::{Ladder, Scoring};
@@ -67,7 +67,7 @@ pub const TASK: Task = Task {
     baselines: baselines::baselines,
     baselines_version: 2,
     teacher: |_| {
-        Box::new(|item| {
+        one_by_one(|item| {
             let steps = shapes::Reference::deserialize(&item.reference).unwrap_or_default().steps;
             let is_estimate = shapes::Meta::of(item).is_ok_and(|meta| meta.estimate);
             let withheld =

@@ -11,7 +11,7 @@ mod view;
 
 use super::Task;
 use super::exporting::{Exporting, StepFormats};
-use super::lesson::Lesson;
+use super::lesson::{Lesson, one_by_one};
 use super::options::{Accepts, SourceKind};
 use super::prompting::{Prompting, judge_can_read};
 
@@ -40,7 +40,7 @@ pub const TASK: Task = Task {
     baselines: baselines::baselines,
     baselines_version: 1,
     teacher: |_| {
-        Box::new(|item| {
+        one_by_one(|item| {
             // The steps are the answer.
             let answer = shapes::answer(&shapes::trace(item)?);
             Ok(Lesson { explained: Some(answer.clone()), answer, withheld: None })

@@ -9,7 +9,7 @@ import signal
 import struct
 import sys
 import warnings
-from os import _exit
+from os import _exit, times  # Bound now: a test may mock them.
 from types import FrameType
 from typing import Any, Counter, Dict, Iterator, List, Optional, Set, Tuple
 
@@ -32,7 +32,10 @@ _NUMBERS = frozenset([1, 2, 3, 4, 5, 6, 8, 10, 13, 17, 22, 30, 45, 70, 120, 250,
 _PATIENCE, _CHEAP, _DEAR = 20, 1, 5
 # Seconds of a processor for one test or one call, and for native code that no exception can stop.
 _SOFT_SECONDS, _HARD_SECONDS = 2, 8
-_WAITING_SECONDS = 20
+# Seconds in all for either, and the seconds for which a call may be idle.
+_WAITING_SECONDS, _IDLE_SECONDS = 6, 0.4
+# A file's other tests are passed over once this many have each taken this many seconds, and have given nothing.
+_MOST_WASTED, _WASTED_SECONDS = 3, 1.5
 _MOST_CRASHES = 4
 # A function's arguments are no longer varied after this many tries in a row have given nothing.
 _MOST_MISSES = 8
@@ -76,8 +79,22 @@ def _limit(is_on: bool) -> None:
         (signal.SIGALRM, signal.ITIMER_REAL, _WAITING_SECONDS),
     ]:
         signal.signal(number, _time_out)
-        signal.setitimer(timer, seconds * is_on)
+        # It repeats, since a test may catch the exception, or wait again as it is torn down.
+        signal.setitimer(timer, seconds * is_on, 0.5 * is_on)
     signal.setitimer(signal.ITIMER_PROF, _HARD_SECONDS)
+
+
+def _forbid_waiting() -> None:
+    """Stops a call that has had no processor for a while, as when it waits for a lock that its test left taken."""
+    used = [times()[:2]]
+
+    def check(*_: Any) -> None:
+        used.append(times()[:2])
+        if used[-1] == used[-2] or len(used) * _IDLE_SECONDS > _WAITING_SECONDS:
+            _time_out()
+
+    signal.signal(signal.SIGALRM, check)
+    signal.setitimer(signal.ITIMER_REAL, _IDLE_SECONDS, _IDLE_SECONDS)
 
 
 @contextlib.contextmanager
@@ -201,6 +218,7 @@ class _Sampler:
 
     def _tried(self, tally: _Tally, sample: Sample, test: str, may_raise: bool) -> Optional[Json]:
         _limit(True)
+        _forbid_waiting()
         try:
             call = self._written(tally, sample, may_raise)
             return call and dict(call, function=tally.callee.label, test=test, variants=[])
@@ -274,6 +292,10 @@ class SamplingParent(Parent):
         self._waiting: List[Tuple[int, str]] = []
         # The number of the test that is running, for the process that waits.
         self._progress = mmap.mmap(-1, 4)
+        # When the latest test began, and how many calls had been found by then.
+        self._before = (times().elapsed, 0)
+        self._wasted: Counter[str] = collections.Counter()
+        self._passed_over: List[str] = []
         self._varies: bool = request["variants"] > 0
 
     def collecting(self, file: str) -> None:
@@ -287,15 +309,28 @@ class SamplingParent(Parent):
             self._reads = _Reads(self.settings, self._sampler, self.imported.inputs.paths())
             self._fork = self._forked([test for test in self._request["tests"] if test in known])
             self._reads.watch()
-        self._sampler.examine()
+        self._note_waste()
         if not self._waiting or self._sampler.found >= self._request["most"]:
             if self._varies:
                 struct.pack_into("I", self._progress, 0, _VARYING)
                 self._sampler.vary()
-            self._fork.reply(dict(self._sampler.reply(), reads=self._reads.listed()))
+            reply = self._sampler.reply()
+            reply["refused"] += [(test, "is in a file whose tests take too long") for test in self._passed_over]
+            self._fork.reply(dict(reply, reads=self._reads.listed()))
         number, test = self._waiting.pop()
         struct.pack_into("I", self._progress, 0, number)
+        self._before = (times().elapsed, self._sampler.found)
         return self._sampler.begin(test)
+
+    def _note_waste(self) -> None:
+        """Examines the latest test's calls, and gives up on its file if that has cost too much for nothing."""
+        (began, found), file = self._before, self._sampler.test.partition("::")[0]
+        is_slow = times().elapsed - began > _WASTED_SECONDS
+        self._sampler.examine()
+        self._wasted[file] += is_slow and self._sampler.found == found
+        if self._wasted[file] >= _MOST_WASTED:
+            self._passed_over += [test for _, test in self._waiting if test.startswith(file + "::")]
+            self._waiting = [(number, test) for number, test in self._waiting if not test.startswith(file + "::")]
 
     def _forked(self, tests: List[str]) -> Fork:
         """Returns only in a fork that is to run the tests. If one of them ends that, the next leaves it out."""

@@ -57,6 +57,10 @@ impl RecordedSide<'_> {
         let hottest = truth.hot_lines_time.first().filter(|_| !is_real_bug && !is_brief(truth));
         let hottest_line = hottest.map(|hot| hot.name.clone());
         stored.too_small = if is_real_bug { Vec::new() } else { too_small(truth) };
+        // A test still asks for its outcome, time and memory. A workload without its rankings would ask too little.
+        let [_, rankings @ ..] = TIME_LABELS.map(String::from);
+        let unranked = (hottest.is_some() && self.workload.is_none())
+            .then(|| serde_json::to_value(Truth { too_common: rankings.into(), ..stored.clone() }));
         let item = Item {
             id: format!("{}/{}", TASK.name, &key.as_str()[..16]),
             task: TASK.name.to_owned(),
@@ -71,17 +75,17 @@ impl RecordedSide<'_> {
         let was_crowded = truth.warnings.iter().any(|warning| warning == BUSY);
         Ok(BuiltItem {
             twins: self.twins(worker, request, &item)?,
-            item,
             link,
             is_unstable: !truth.unstable.is_empty(),
             hottest_line,
-            classes: Vec::new(),
+            unranked_truth: unranked.transpose()?,
             was_crowded,
+            ..item.into()
         })
     }
 }
 
-fn is_brief(labels: &Labels) -> bool {
+pub fn is_brief(labels: &Labels) -> bool {
     labels.wall_ms.is_some_and(|ms| ms < LEAST_MS)
 }
 

@@ -192,7 +192,9 @@ impl<'a> MutantMaker<'a> {
         let group = format!("{}:{}", self.lab.host.subject.name, function_of(test));
         let mut members = Vec::new();
         for (side, prompt) in sides.iter().zip(prompts) {
-            let rerun = Session::new(self.lab, worker, test, &side.edits).measure(1)?.labels;
+            let mut session = Session::new(self.lab, worker, test, &side.edits);
+            session.ranks_times = !member::is_brief(&side.truth);
+            let rerun = session.measure(1)?.labels;
             if let Some(refusal) = flaky(&rerun) {
                 return Ok(Err(refusal));
             }

@@ -23,13 +23,13 @@ use crate::suite::Exclusion;
 use crate::task::programs::executor::{ExecutionCache, Executor};
 use crate::task::programs::shapes::{CallMeta, ProgramMeta, RunResult};
 use crate::task::runtime::rung::{Difficulty, LadderOptions};
-use crate::task::{Builder, CandidateResult, Candidates, ItemSet, Request, Summary, order};
+use crate::task::{Builder, BuiltItem, CandidateResult, Candidates, ItemSet, Request, Summary, order};
 use crate::worker::programs::ProgramPool;
 use crate::worker::{CallsRequest, Worker, import_timeout};
 
 pub const TEMPLATE: &str = include_str!("prompt.jinja");
 /// Raised whenever the same tests would give other calls.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 /// Programs are written with `ast.unparse`.
 const OLDEST_MINOR: u32 = 9;
 /// In characters, with the call.
@@ -254,7 +254,9 @@ impl CallBuild<'_> {
             warnings: Vec::new(),
             proved: Some(example),
         };
-        job.finish::<M>(&self.template, self.lab.suite, self.request)
+        let mut result = job.finish::<M>(&self.template, self.lab.suite, self.request)?;
+        result.sets.iter_mut().flat_map(|set| &mut set.members).for_each(BuiltItem::pack);
+        Ok(result)
     }
 }
 

@@ -116,7 +116,9 @@ fn the_calls_of_a_project_become_short_programs_that_stand_alone() {
     assert_eq!(value(&scores, "baseline/oracle", "output", "pass@1"), 1.0);
     assert!(row(&scores, "baseline/oracle", "output", "pass@1", Some("rung:1")).is_some());
 
-    let lessons = desk.ok(&["export", "suite", "--format", "sft"]).json_lines();
+    desk.run(&["export", "suite", "--format", "cwm", "--task", "output"]).assert_refused(2, "Pass --task trace");
+    let lessons = desk.ok(&["export", "suite", "--format", "sft", "--task", "output"]).json_lines();
+    assert_eq!(lessons.len(), of_task("output").count());
     let lesson = lessons.iter().find(|row| row["id"] == with_truth("FullError")["id"]).unwrap();
     assert!(lesson["messages"][1]["content"].as_str().unwrap().contains("`raise FullError(weight)` raises FullError"));
 }

@@ -112,10 +112,13 @@ impl<'a> Selection<'a> {
         all.sides = split.map(|split| split.sides(suite, all.items())).transpose()?;
         (all.needs_steps, all.tasks) = (matches!(rows, Rows::NextState | Rows::Cwm), tasks.to_vec());
         if all.needs_steps && all.entries().next().is_none() {
-            let message = match tasks {
-                [] => format!("this format is for traces, and {} has none", suite.folder().display()),
-                _ => "this format is for traces, and --task leaves them out".to_owned(),
-            };
+            if let Some(task) = held.iter().find(|task| step_formats(task).is_ok()) {
+                return Err(usage(
+                    "this format is for traces, and --task leaves them out",
+                    format!("Pass --task {task}."),
+                ));
+            }
+            let message = format!("this format is for traces, and {} has none", suite.folder().display());
             let task = TASKS.iter().find(|task| task.exporting.steps.is_some()).map_or("", |task| task.name);
             return Err(usage(message, format!("Build them into it with `foretrace build SOURCE --task {task}`.")));
         }

@@ -12,8 +12,8 @@ use crate::task::lesson::{Lesson, Teacher, cannot_teach};
 
 /// A mean of parts that are all 1 may miss it by this much.
 const ROUNDING: f64 = 1e-9;
-/// A teacher gets this many items at once, so that their runs can share processes.
-const BATCH: usize = 240;
+/// A teacher gets many items at once, so that their runs can share processes: about this much of their JSON.
+const BATCH_BYTES: usize = 3 << 20;
 
 /// The response and whether it is explained, or else why the item is left out.
 pub type Response = Result<(String, bool), &'static str>;
@@ -30,14 +30,24 @@ pub fn with_responses<'a>(
 ) -> Result<impl Iterator<Item = Result<(ExportedItem, Response)>> + 'a> {
     let mut responses = RightResponses { suite, grader: Grader::new(suite)?, teachers: HashMap::new() };
     let batches = std::iter::from_fn(move || {
-        let batch = items.by_ref().take(BATCH).collect::<Result<Vec<_>>>();
-        match batch.and_then(|batch| Ok((responses.to_all(&batch)?, batch))) {
+        match next_batch(&mut items).and_then(|batch| Ok((responses.to_all(&batch)?, batch))) {
             Ok((_, batch)) if batch.is_empty() => None,
             Ok((responses, batch)) => Some(batch.into_iter().zip(responses).map(Ok).collect()),
             Err(error) => Some(vec![Err(error)]),
         }
     });
     Ok(batches.flatten())
+}
+
+fn next_batch(items: &mut impl Iterator<Item = Result<ExportedItem>>) -> Result<Vec<ExportedItem>> {
+    let (mut batch, mut bytes) = (Vec::new(), 0);
+    while bytes < BATCH_BYTES
+        && let Some(chosen) = items.next().transpose()?
+    {
+        bytes += serde_json::to_vec(&chosen.item)?.len();
+        batch.push(chosen);
+    }
+    Ok(batch)
 }
 
 impl RightResponses<'_> {

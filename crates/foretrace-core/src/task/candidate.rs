@@ -75,6 +75,10 @@ impl From<Exclusion> for CandidateResult {
 }
 
 impl ItemSet {
+    pub fn unpack(&mut self) -> Result<()> {
+        self.members.iter_mut().try_for_each(|member| member.unpack().map(drop))
+    }
+
     /// Pass the number of members as `least` to keep them whole.
     pub fn new(members: impl IntoIterator<Item = impl Into<BuiltItem>>, least: usize) -> Self {
         Self {

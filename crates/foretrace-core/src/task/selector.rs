@@ -133,17 +133,18 @@ impl<'a> Selector<'a> {
 
     /// What is taken has reached the suite after the next `save`.
     pub fn take(&mut self, result: CandidateResult) -> Result<()> {
-        let CandidateResult { conditions, sets, most, most_of_a_stratum, exclusions, warnings } = result;
+        let CandidateResult { conditions, mut sets, most, most_of_a_stratum, exclusions, warnings } = result;
         let measured_on = conditions.map(|conditions| self.note(conditions));
         exclusions.into_iter().for_each(|exclusion| self.exclude(exclusion));
         warnings.into_iter().for_each(|warning| self.warn(warning));
         if let Some(most) = most {
+            sets.iter_mut().try_for_each(ItemSet::unpack)?;
             let sets = sets.into_iter().map(|set| (set, measured_on.clone())).collect();
             self.take_evenly(sets, most, most_of_a_stratum.unwrap_or(usize::MAX));
             return Ok(());
         }
         for mut set in sets {
-            set.members.iter_mut().try_for_each(|member| member.unpack().map(drop))?;
+            set.unpack()?;
             let can_yield = set.members.iter().any(|member| member.unranked_truth.is_some());
             if can_yield {
                 let count = self.share_of(&set);

@@ -7,16 +7,15 @@ of those modules, or through the few settings that they keep elsewhere.
 import ast
 import builtins
 import contextlib
-import importlib
 import re
 import sys
 import warnings
-from types import CodeType
-from typing import Any, Callable, Dict, List, Tuple
+from types import CodeType, ModuleType
+from typing import Any, Callable, Dict, List, Set, Tuple
 
 from _foretrace_driver.observing import rewriting
 
-_IMPORTED = re.compile(r"^\s*(?:import|from) (\w+)", re.M)
+_IMPORT = re.compile(r"^\s*((?:import|from) (\w[\w.]*).*)", re.M)
 _DEFINITIONS = (ast.FunctionDef, ast.ClassDef)
 _PROGRAM = "<program>"
 
@@ -25,14 +24,22 @@ class Surroundings:
     def __init__(self) -> None:
         self._variables: Dict[str, Dict[str, Any]] = {"builtins": dict(vars(builtins))}
         self._settings = _settings()
+        self._statements: Set[str] = set()
 
     def prepare(self, source: str) -> None:
         """Imports the program's modules, so that their state before it is known."""
-        for name in _IMPORTED.findall(source):
-            if name not in self._variables:
-                with contextlib.suppress(ImportError):
-                    self._variables[name] = dict(vars(importlib.import_module(name)))
-                    self._settings = _settings()
+        new = [found for found in _IMPORT.findall(source) if found[0] not in self._statements]
+        for statement, name in new:
+            self._statements.add(statement)
+            space: Dict[str, Any] = {}
+            with contextlib.suppress(Exception):
+                exec(statement, space)
+                modules = [value.__name__ for value in space.values() if isinstance(value, ModuleType)]
+                self._variables.update({module: {} for module in [name, name.partition(".")[0], *modules]})
+        # A package gains a variable when one of its modules is imported.
+        if new:
+            self._variables = {name: dict(vars(sys.modules[name])) for name in self._variables if name in sys.modules}
+            self._settings = _settings()
 
     def are_unchanged(self) -> bool:
         vars(builtins).pop(rewriting.HOOKS, None)

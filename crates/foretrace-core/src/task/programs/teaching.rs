@@ -2,12 +2,13 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
+use std::panic::resume_unwind;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::REPAIR;
-use super::build::minor;
+use super::build::{further_worlds, minor};
 use super::executor::{ExecutionCache, Executor};
 use super::shapes::{AnswerCheck, ProgramMeta, ProgramTruth, PromptValues, RanIn, RunResult};
 use super::tracing::Traced;
@@ -36,7 +37,7 @@ pub fn teacher(suite: &Suite) -> Teacher<'_> {
             alike.entry(((environment, minor(&python).to_owned()), recorded.is_some())).or_default().push(number);
         }
         let mut lessons = BTreeMap::new();
-        for ((place, are_recorded), numbers) in alike {
+        for ((place, are_recorded), mut numbers) in alike {
             let place = match places.entry(place) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
@@ -47,44 +48,62 @@ pub fn teacher(suite: &Suite) -> Teacher<'_> {
             let cache = ExecutionCache::new(place, suite);
             let teach = |executor: &mut Executor, number: &usize| {
                 let item = items[*number];
-                Ok((*number, lesson(executor, item).with_context(|| cannot_teach(item))?))
+                Ok((*number, lesson(executor, item, are_recorded).with_context(|| cannot_teach(item))?))
             };
-            let taught = match are_recorded {
-                true => cache.executor().for_each_call(&numbers, teach),
+            let teach_all = |numbers: &[usize]| match are_recorded {
+                true => cache.executor().for_each_call(numbers, teach),
                 false => numbers.iter().map(|number| teach(&mut cache.executor(), number)).collect(),
             };
+            // The calls of one function have much of their code in common, which a process rewrites only once.
+            numbers.sort_by_key(|number| &items[*number].group);
+            let jobs = std::thread::available_parallelism().map_or(1, usize::from);
+            let taught = std::thread::scope(|scope| {
+                let parts = numbers.chunks(numbers.len().div_ceil(jobs));
+                let threads = Vec::from_iter(parts.map(|part| scope.spawn(|| teach_all(part))));
+                let ended =
+                    threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
+                ended.collect::<Result<Vec<_>>>()
+            });
             cache.save()?;
-            lessons.extend(taught?);
+            lessons.extend(taught?.into_iter().flatten());
         }
         Ok(lessons.into_values().collect())
     })
 }
 
-fn lesson(executor: &mut Executor, item: &Item) -> Result<Lesson> {
+fn lesson(executor: &mut Executor, item: &Item, is_recorded: bool) -> Result<Lesson> {
     let (truth, shown) = (ProgramTruth::of(item)?, PromptValues::of(item)?);
     let explanation = match &truth {
-        ProgramTruth::Result { outcome, .. } => of_output(executor, &shown, outcome),
-        ProgramTruth::Call { .. } => of_input(executor, item),
+        ProgramTruth::Result { outcome, .. } => {
+            let input = shown.input().context("its prompt is damaged")?;
+            steps(executor, (&shown.code, &shown.harness, &input), outcome, is_recorded)
+        }
+        ProgramTruth::Call { .. } => of_input(executor, item, is_recorded),
         ProgramTruth::Program { .. } => of_code(executor, item, &shown),
     };
     Ok(Lesson::new(&explanation?.unwrap_or_default(), truth.response()))
 }
 
 /// The steps of a run, if they repeat and the run gave what was expected.
-fn steps(traced: Option<Traced>, expected: &RunResult) -> Option<String> {
-    let traced = traced.filter(|traced| expected.is_given_by(&traced.outcome))?;
-    Some(told(&traced.trace)).filter(|steps| !steps.is_empty())
+fn steps(
+    executor: &mut Executor,
+    (code, harness, input): (&str, &str, &Input),
+    expected: &RunResult,
+    is_recorded: bool,
+) -> Result<Option<String>> {
+    let worlds = match input {
+        Input::Call(call) if is_recorded => Some(further_worlds(executor, code, call)?),
+        _ => None,
+    };
+    let traced = executor.trace_in(worlds, code, harness, input, SECONDS)?.ok();
+    let traced = traced.filter(|traced| expected.is_given_by(&traced.outcome));
+    Ok(traced.map(|traced| told(&traced.trace)).filter(|steps| !steps.is_empty()))
 }
 
-fn of_output(executor: &mut Executor, shown: &PromptValues, expected: &RunResult) -> Result<Option<String>> {
-    let input = shown.input().context("its prompt is damaged")?;
-    Ok(steps(executor.trace(&shown.code, &shown.harness, &input, SECONDS)?.ok(), expected))
-}
-
-fn of_input(executor: &mut Executor, item: &Item) -> Result<Option<String>> {
+fn of_input(executor: &mut Executor, item: &Item, is_recorded: bool) -> Result<Option<String>> {
     let check = AnswerCheck::of(item)?;
     let Some((input @ Input::Call(call), expected)) = check.cases.first() else { return Ok(None) };
-    let steps = steps(executor.trace(&check.original, "", input, SECONDS)?.ok(), expected);
+    let steps = steps(executor, (&check.original, "", input), expected, is_recorded)?;
     Ok(steps.map(|steps| format!("Try `{call}`.\n\n{steps}\n\nThe call returns the value that is wanted.")))
 }
 

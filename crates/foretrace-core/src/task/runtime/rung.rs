@@ -105,7 +105,7 @@ impl Difficulty {
 #[derive(clap::Args)]
 pub struct LadderOptions {
     /// For runtime questions and for calls, also ask each on up to this many other inputs
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=20))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=100))]
     variants: Option<u8>,
     /// For runtime questions and for calls, build only these rungs, from 1 (one step) to 8 (beyond any model), as in 3..5 [default: all]
     #[arg(long, value_name = "A..B", value_parser = parse_rungs)]

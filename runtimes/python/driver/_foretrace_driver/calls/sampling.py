@@ -9,7 +9,8 @@ import signal
 import struct
 import sys
 import warnings
-from os import _exit, times  # Bound now: a test may mock them.
+from os import O_RDONLY, _exit, close, read, times  # Bound now: a test may mock them.
+from os import open as open_file
 from types import FrameType
 from typing import Any, Counter, Dict, Iterator, List, Optional, Set, Tuple
 
@@ -73,28 +74,33 @@ def _time_out(*_: Any) -> None:
     raise _TimeoutError(_SLOW)
 
 
-def _limit(is_on: bool) -> None:
-    for number, timer, seconds in [
-        (signal.SIGVTALRM, signal.ITIMER_VIRTUAL, _SOFT_SECONDS),
-        (signal.SIGALRM, signal.ITIMER_REAL, _WAITING_SECONDS),
-    ]:
-        signal.signal(number, _time_out)
-        # It repeats, since a test may catch the exception, or wait again as it is torn down.
-        signal.setitimer(timer, seconds * is_on, 0.5 * is_on)
-    signal.setitimer(signal.ITIMER_PROF, _HARD_SECONDS)
+def _own_seconds() -> float:
+    """A clock that stands still while this process waits for a processor, so that other work changes no result."""
+    queued_ns = 0
+    with contextlib.suppress(OSError):
+        file = open_file("/proc/self/schedstat", O_RDONLY)
+        queued_ns = int(read(file, 100).split()[1])
+        close(file)
+    return times().elapsed - queued_ns / 1e9
 
 
-def _forbid_waiting() -> None:
-    """Stops a call that has had no processor for a while, as when it waits for a lock that its test left taken."""
-    used = [times()[:2]]
+def _limit(is_on: bool, may_wait: bool = True) -> None:
+    """A call may not wait, as it would for a lock that its test left taken."""
+    began, used = _own_seconds(), sum(times()[:2])
 
     def check(*_: Any) -> None:
-        used.append(times()[:2])
-        if used[-1] == used[-2] or len(used) * _IDLE_SECONDS > _WAITING_SECONDS:
+        passed = _own_seconds() - began
+        if passed > _WAITING_SECONDS or not may_wait and passed - (sum(times()[:2]) - used) > _IDLE_SECONDS:
             _time_out()
 
-    signal.signal(signal.SIGALRM, check)
-    signal.setitimer(signal.ITIMER_REAL, _IDLE_SECONDS, _IDLE_SECONDS)
+    for number, handler, timer, seconds in [
+        (signal.SIGVTALRM, _time_out, signal.ITIMER_VIRTUAL, _SOFT_SECONDS),
+        (signal.SIGALRM, check, signal.ITIMER_REAL, _WAITING_SECONDS if may_wait else _IDLE_SECONDS),
+    ]:
+        signal.signal(number, handler)
+        # It repeats, since a test may catch the exception, or wait again as it is torn down.
+        signal.setitimer(timer, seconds * is_on, _IDLE_SECONDS * is_on)
+    signal.setitimer(signal.ITIMER_PROF, _HARD_SECONDS)
 
 
 @contextlib.contextmanager
@@ -217,8 +223,7 @@ class _Sampler:
         return count
 
     def _tried(self, tally: _Tally, sample: Sample, test: str, may_raise: bool) -> Optional[Json]:
-        _limit(True)
-        _forbid_waiting()
+        _limit(True, may_wait=False)
         try:
             call = self._written(tally, sample, may_raise)
             return call and dict(call, function=tally.callee.label, test=test, variants=[])
@@ -293,7 +298,7 @@ class SamplingParent(Parent):
         # The number of the test that is running, for the process that waits.
         self._progress = mmap.mmap(-1, 4)
         # When the latest test began, and how many calls had been found by then.
-        self._before = (times().elapsed, 0)
+        self._before = (_own_seconds(), 0)
         self._wasted: Counter[str] = collections.Counter()
         self._passed_over: List[str] = []
         self._varies: bool = request["variants"] > 0
@@ -319,13 +324,13 @@ class SamplingParent(Parent):
             self._fork.reply(dict(reply, reads=self._reads.listed()))
         number, test = self._waiting.pop()
         struct.pack_into("I", self._progress, 0, number)
-        self._before = (times().elapsed, self._sampler.found)
+        self._before = (_own_seconds(), self._sampler.found)
         return self._sampler.begin(test)
 
     def _note_waste(self) -> None:
         """Examines the latest test's calls, and gives up on its file if that has cost too much for nothing."""
         (began, found), file = self._before, self._sampler.test.partition("::")[0]
-        is_slow = times().elapsed - began > _WASTED_SECONDS
+        is_slow = _own_seconds() - began > _WASTED_SECONDS
         self._sampler.examine()
         self._wasted[file] += is_slow and self._sampler.found == found
         if self._wasted[file] >= _MOST_WASTED:
@@ -350,6 +355,8 @@ class SamplingParent(Parent):
                 crashed.append(tests.pop(number))
         lost = [(test, "stops the interpreter") for test in crashed]
         lost += [(test, "is among too many tests that stop the interpreter") for test in tests if reply is None]
+        if tests and self._request["variants"] and not self._varies:
+            lost.append((tests[0], "is among tests whose variants stop the interpreter, and so have none"))
         reply = reply or {"calls": [], "refused": [], "reads": []}
         self._host.answer(dict(reply, refused=reply["refused"] + lost))
         _exit(0)

@@ -14,6 +14,7 @@ use anyhow::Result;
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Map, Value, json};
 
+pub use calls::further_worlds;
 pub use examples::worlds;
 pub use predicting::{InputItems, OutputItems};
 pub use traces::Traces;

@@ -11,6 +11,7 @@ use std::collections::{BTreeSet, HashMap};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+pub use self::proof::further_worlds;
 use self::secrets::{PrivateData, PublicWords};
 use super::{ItemMaker, ProgramJob, minor};
 use crate::digest::{Digest, Key};

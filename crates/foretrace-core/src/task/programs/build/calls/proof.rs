@@ -48,6 +48,16 @@ pub fn prove(executor: &mut Executor, recorded: &RecordedCall) -> Result<Result<
     // All that runs during the call may bear on its result.
     let function = recorded.call.split('(').next().unwrap_or_default();
     let work = survey.of(0, function).map_or(0.0, |activity| activity.during);
-    let worlds = if first.uses_order { CHANCY_WORLDS } else { 1 };
+    let worlds = worlds_after(&first);
     Ok(Ok((Example::proved(input, truth.clone(), first, worlds), Work::between(work, work))))
+}
+
+/// The further worlds in which the steps of a call that has been proved must be the same.
+pub fn further_worlds(executor: &mut Executor, code: &str, call: &str) -> Result<u32> {
+    let replay = Execution::Replay { sources: &[code], call, reverses_orders: false, surveys: false };
+    Ok(worlds_after(&executor.run(World::USUAL, replay, SECONDS)?))
+}
+
+fn worlds_after(replayed: &Ran) -> u32 {
+    if replayed.uses_order { CHANCY_WORLDS } else { 1 }
 }

@@ -251,12 +251,33 @@ def plain(x):
 ";
     let head = "import time, unittest, m\nclass T(unittest.TestCase):\n";
     let waiting = String::from_iter((0..5).map(|n| format!("    def test_{n}(self): time.sleep(1.6)\n")));
-    let tests = [format!("{head}{waiting}"), format!("{head}    def test(self): m.take(1), m.plain(2)\n")];
+    let tests = [
+        format!("{head}{waiting}"),
+        format!("{head}    def test(self): m.take(1), m.plain(2)\n    def test_early(self): 1 / 0\n"),
+    ];
     let desk = Desk::new();
     desk.write(&[("p/m.py", module), ("p/test_waiting.py", &tests[0]), ("p/test_m.py", &tests[1])]);
     build_from(&desk, "p", &["output"], &UNITTEST);
     assert_eq!(truths(&desk.items("suite")), BTreeMap::from([("plain", vec!["63"])]));
     let excluded = exclusions(&desk);
     assert!(excluded["m.py::take"].as_str().unwrap().starts_with("runs too long"), "{excluded}");
+    assert!(excluded["test_m.py::T::test_early"].as_str().unwrap().starts_with("raises ZeroDivisionError before"));
     assert_eq!(excluded.to_string().matches("whose tests take too long").count(), 2, "{excluded}");
+}
+
+#[test]
+fn a_program_imports_the_modules_that_it_reaches_through_their_packages() {
+    let module = "import collections.abc, urllib.parse, urllib as web
+def kinds(x):
+    x += [1]
+    x *= 2
+    return [isinstance(x, collections.abc.Sized), len(x)]
+def quoted(x):
+    x += ' b'
+    x *= 2
+    return web.parse.quote(x)
+";
+    let (_, items) = calls_of(module, "m.kinds([3]), m.quoted('a')", &[]);
+    assert_eq!(Vec::from_iter(truths(&items).into_keys()), ["kinds", "quoted"]);
+    items.iter().for_each(|item| assert_eq!(plain_run(item), truth(item), "{}", prompt(item)));
 }

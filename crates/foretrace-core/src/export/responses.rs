@@ -30,7 +30,7 @@ pub fn with_responses<'a>(
 ) -> Result<impl Iterator<Item = Result<(ExportedItem, Response)>> + 'a> {
     let mut responses = RightResponses { suite, grader: Grader::new(suite)?, teachers: HashMap::new() };
     let batches = std::iter::from_fn(move || {
-        match next_batch(&mut items).and_then(|batch| Ok((responses.to_all(&batch)?, batch))) {
+        match next_batch(&mut items).and_then(|batch| Ok((responses.for_batch(&batch)?, batch))) {
             Ok((_, batch)) if batch.is_empty() => None,
             Ok((responses, batch)) => Some(batch.into_iter().zip(responses).map(Ok).collect()),
             Err(error) => Some(vec![Err(error)]),
@@ -51,7 +51,7 @@ fn next_batch(items: &mut impl Iterator<Item = Result<ExportedItem>>) -> Result<
 }
 
 impl RightResponses<'_> {
-    fn to_all(&mut self, batch: &[ExportedItem]) -> Result<Vec<Response>> {
+    fn for_batch(&mut self, batch: &[ExportedItem]) -> Result<Vec<Response>> {
         let mut responses = Vec::new();
         for items in Vec::from_iter(batch.iter().map(|chosen| &chosen.item)).chunk_by(|a, b| a.task == b.task) {
             let task = task::named(&items[0].task)?;

@@ -56,7 +56,7 @@ pub struct BuiltItem {
     pub unranked_truth: Option<Value>,
     /// Set by `pack`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub packed_truth: Option<String>,
+    pub packed: Option<String>,
     /// Its classes, such as its size. Each should have at most one in so many items, while there are others to take.
     #[serde(default)]
     pub classes: Vec<(String, usize)>,
@@ -92,15 +92,17 @@ impl ItemSet {
 }
 
 impl BuiltItem {
-    /// Keeps the truth as text until `unpack`. A trace then takes a tenth of the memory, and a result may have thousands.
+    /// Keeps the truth and the reference as text until `unpack`. A trace then takes far less memory, and a result may have
+    /// thousands.
     pub fn pack(&mut self) {
-        self.packed_truth.get_or_insert_with(|| self.item.truth.take().to_string()).shrink_to_fit();
+        let Item { truth, reference, .. } = &mut self.item;
+        self.packed.get_or_insert_with(|| Value::from([truth.take(), reference.take()]).to_string()).shrink_to_fit();
     }
 
     /// Says whether it was packed.
     pub fn unpack(&mut self) -> Result<bool> {
-        let Some(text) = self.packed_truth.take() else { return Ok(false) };
-        self.item.truth = serde_json::from_str(&text)?;
+        let Some(text) = self.packed.take() else { return Ok(false) };
+        (self.item.truth, self.item.reference) = serde_json::from_str(&text)?;
         Ok(true)
     }
 }
@@ -115,7 +117,7 @@ impl From<Item> for BuiltItem {
             was_crowded: false,
             hottest_line: None,
             unranked_truth: None,
-            packed_truth: None,
+            packed: None,
             classes: Vec::new(),
         }
     }

@@ -106,7 +106,8 @@ class Program:
                 with self.speller.if_writable():
                     self.bind(name, value)
                     self.gather()
-        lines = sorted("import " + name for name in self._imports.pop("", ()))
+        modules = self._imports.pop("", set())
+        lines = sorted("import " + name for name in modules | self._submodules(modules))
         lines += [
             "from {} import {}".format(key, ", ".join(sorted(names))) for key, names in sorted(self._imports.items())
         ]
@@ -117,6 +118,19 @@ class Program:
             text += ("\n" if is_simple and was_simple else "\n\n") + block
             was_simple = is_simple
         return text.lstrip("\n")
+
+    def _submodules(self, imports: Set[str]) -> Set[str]:
+        """What else has to be imported, since a package has a module as an attribute only once that is."""
+        code, found = "\n".join(self._blocks + [self.ending]), set()
+        for module, _, alias in sorted(entry.partition(" as ") for entry in imports):
+            if hasattr(sys.modules.get(module), "__path__"):
+                for path in sorted(set(re.findall(r"\b{}((?:\.\w+)+)".format(re.escape(alias or module)), code))):
+                    name = module + path
+                    while name != module and name not in sys.modules:
+                        name = name.rpartition(".")[0]
+                    if name != module:
+                        found.add(name + " as " + self.name_for("_submodule", sys.modules[name]) if alias else name)
+        return found
 
     def reference(self, value: Any, name: Optional[str]) -> Optional[str]:
         """The name of a module, a class or a function, which is then defined. `None` for any other value."""

@@ -126,6 +126,7 @@ class _Sampler:
         self._samples: List[Tuple[_Tally, Sample]] = []
         self._answers: Counter[str] = collections.Counter()
         self._calls_left = self.found = 0
+        self._failed: Dict[str, str] = {}
 
     def begin(self, test: str) -> "_Sampler":
         self.test, self._calls_left = test, _MOST_CALLS
@@ -140,6 +141,8 @@ class _Sampler:
         """The calls are of use however the test ends, unless a clock has decided where."""
         if isinstance(error, _TimeoutError):
             self._samples.clear()
+        elif error is not None and self._calls_left == _MOST_CALLS:
+            self._failed.setdefault(self.test, "raises {} before it calls the project".format(type(error).__name__))
 
     def expected_to_fail(self) -> None:
         pass
@@ -261,7 +264,8 @@ class _Sampler:
         barren = [tally for tally in tallies if tally.refusals and not tally.calls]
         return {
             "calls": [call for tally in tallies for call in tally.calls],
-            "refused": [(tally.callee.label, tally.refusals.most_common(1)[0][0]) for tally in barren],
+            "refused": [(tally.callee.label, tally.refusals.most_common(1)[0][0]) for tally in barren]
+            + list(self._failed.items()),
         }
 
 

@@ -30,7 +30,7 @@ use crate::worker::{CallsRequest, Worker, import_timeout};
 
 pub const TEMPLATE: &str = include_str!("prompt.jinja");
 /// Raised whenever the same tests would give other calls.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 /// Programs are written with `ast.unparse`.
 const OLDEST_MINOR: u32 = 9;
 /// In characters, with the call.

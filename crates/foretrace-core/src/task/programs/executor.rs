@@ -146,6 +146,21 @@ impl Executor<'_> {
     }
 }
 
+/// Does `work` for each part on a thread of its own, and joins what they give in the order of the parts.
+pub fn on_threads<P: Send, T: Send>(
+    parts: impl Iterator<Item = P>,
+    work: impl Fn(P) -> Result<Vec<T>> + Sync,
+) -> Result<Vec<T>> {
+    std::thread::scope(|scope| {
+        let threads = Vec::from_iter(parts.map(|part| scope.spawn(|| work(part))));
+        let mut all = Vec::new();
+        for thread in threads {
+            all.extend(thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        }
+        Ok(all)
+    })
+}
+
 /// `is_studied` asks also for what only a build needs.
 pub fn execution<'a>(sources: &'a [&'a str], input: &'a Input, is_studied: bool) -> Execution<'a> {
     match input {

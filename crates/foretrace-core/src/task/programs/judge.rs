@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::json;
 
 use super::checking::Miss;
-use super::executor::{ExecutionCache, Executor};
+use super::executor::{ExecutionCache, Executor, on_threads};
 use super::metrics::{DSR, PAIRED, PASS, WITH_TEST, WITHOUT_TEST};
 use super::shapes::{AnswerCheck, ProgramMeta, ProgramTruth, PromptValues, ReadAnswer};
 use super::{INPUT, OUTPUT, SIMPLIFY, SPEC, outputs, response};
@@ -214,12 +214,7 @@ fn in_parallel(cache: &ExecutionCache, submissions: &[&Submission], fit: &HashSe
         anyhow::Ok(ended)
     };
     let jobs = std::thread::available_parallelism().map_or(1, usize::from).min(submissions.len());
-    std::thread::scope(|scope| {
-        let threads: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
-        let ended =
-            threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        Ok(ended.collect::<Result<Vec<_>>>()?.concat())
-    })
+    on_threads(0..jobs, |_| work())
 }
 
 /// In an environment other than the item's own, right answers could fail for want of a package.

@@ -2,14 +2,13 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap};
-use std::panic::resume_unwind;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 
 use super::REPAIR;
 use super::build::{further_worlds, minor};
-use super::executor::{ExecutionCache, Executor};
+use super::executor::{ExecutionCache, Executor, on_threads};
 use super::shapes::{AnswerCheck, ProgramMeta, ProgramTruth, PromptValues, RanIn, RunResult};
 use super::tracing::Traced;
 use crate::digest::Digest;
@@ -57,15 +56,9 @@ pub fn teacher(suite: &Suite) -> Teacher<'_> {
             // The calls of one function have much of their code in common, which a process rewrites only once.
             numbers.sort_by_key(|number| &items[*number].group);
             let jobs = std::thread::available_parallelism().map_or(1, usize::from);
-            let taught = std::thread::scope(|scope| {
-                let parts = numbers.chunks(numbers.len().div_ceil(jobs));
-                let threads = Vec::from_iter(parts.map(|part| scope.spawn(|| teach_all(part))));
-                let ended =
-                    threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic)));
-                ended.collect::<Result<Vec<_>>>()
-            });
+            let taught = on_threads(numbers.chunks(numbers.len().div_ceil(jobs)), teach_all);
             cache.save()?;
-            lessons.extend(taught?.into_iter().flatten());
+            lessons.extend(taught?);
         }
         Ok(lessons.into_values().collect())
     })

@@ -50,7 +50,7 @@ def run(command: list[object], stdin: Path = Path(os.devnull), each: "Callable[[
 def use(foretrace: str, suite: Path) -> list[str]:
     """Exports the suite, and judges a wrong answer to each `output` item and to every twentieth `input` item."""
     with tempfile.TemporaryDirectory() as folder:
-        split = ["--split", "repository", "--out", Path(folder, "dataset")]
+        split = ["--split", "repository", "--test-share", 0.3, "--out", Path(folder, "dataset")]
         exported = run([foretrace, "export", suite, "--format", "parquet", *split])
         ids = query(suite, "SELECT id FROM items WHERE task = 'output' OR rowid / 10 % 20 = 0")
         answers = Path(folder, "answers")

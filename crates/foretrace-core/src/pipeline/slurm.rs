@@ -111,8 +111,7 @@ impl Array<'_> {
                     // Wrong usage would only be repeated.
                     (ATTEMPTS, _) | (_, "2") => lost.extend(attempts.remove(&number).map(|_| number)),
                     (_, exit) => {
-                        let how = if exit.is_empty() { "was stopped" } else { "failed" };
-                        notify(Event::Warning(format!("shard {number} {how}, and is submitted again")));
+                        notify(Event::Warning(format!("shard {number} {}, and is submitted again", ending(exit))));
                         due.push(number);
                     }
                 }
@@ -208,6 +207,12 @@ impl Array<'_> {
     }
 }
 
+/// How a shard ended early, from the code that its script wrote. Slurm signals a job's processes one by one, so the script
+/// of a stopped job may die before it writes, or live to write the shell's code for a signal.
+fn ending(exit: &str) -> &'static str {
+    if exit.parse().is_ok_and(|code: u8| code <= 128) { "failed" } else { "was stopped" }
+}
+
 /// The flag for the clusters that sbatch submits to, if it is told of any. Without it, squeue would not see the jobs.
 fn clusters(sbatch_args: &[OsString]) -> Option<String> {
     let words = Vec::from_iter(sbatch_args.iter().map(|word| word.to_string_lossy()));
@@ -260,6 +265,14 @@ mod tests {
             assert_eq!(of(line).as_deref(), Some("--clusters=a,b"), "{line}");
         }
         assert_eq!(of("--cluster-constraint=fast --mem=2G"), None);
+    }
+
+    #[test]
+    fn a_shard_was_stopped_whether_or_not_its_script_outlived_it() {
+        let of = |program: &str| call(&mut Command::new("sh"), format!("sh -c '{program}'; echo $?").as_bytes());
+        let endings = ["exit 1", "kill -KILL $$", "kill -TERM $$"].map(|program| ending(of(program).unwrap().trim()));
+        assert_eq!(endings, ["failed", "was stopped", "was stopped"]);
+        assert_eq!(ending(""), "was stopped");
     }
 
     #[test]

@@ -35,6 +35,8 @@ class Settings:
         # Zero, unless this worker is to differ from the usual in what no answer may depend on.
         self.world: int = hello["world"]
         self.clock_shift: int = hello["clock_shift"]
+        # Whether importing the runner leaves the project alone, if an earlier worker has found that out.
+        self.may_preload: Optional[bool] = hello["may_preload"]
         # Files rather than pipes: a test can close every descriptor and still report.
         self.log = os.path.join(hello["exchange"], "log")
         self.collection = os.path.join(hello["exchange"], "collection.json")

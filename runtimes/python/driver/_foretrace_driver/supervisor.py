@@ -162,10 +162,13 @@ def main() -> None:
         os.environ["PYTHONPATH"] = os.pathsep.join(roots + list(filter(None, [os.environ.get("PYTHONPATH")])))
         os.chdir(settings.root)
         readable = checks.in_a_child(checks.probe_reads_frames)
-        if checks.in_a_child(lambda: checks.leaves_project_alone(settings, runners.preload)):
+        may_preload = settings.may_preload
+        if may_preload is None:
+            may_preload = checks.in_a_child(lambda: checks.leaves_project_alone(settings, runners.preload))
+        if may_preload:
             runners.preload(settings)
         handler = Supervisor(settings)
-        _send({"probe_reads_frames": readable})
+        _send({"probe_reads_frames": readable, "may_preload": may_preload})
         while True:
             _send(handler.handle(_receive()))
     except (HostGoneError, BrokenPipeError):

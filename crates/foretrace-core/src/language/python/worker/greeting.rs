@@ -59,11 +59,13 @@ struct Hello<'a> {
     world: u32,
     /// Seconds by which the wall clock is moved.
     clock_shift: i64,
+    may_preload: Option<bool>,
 }
 
 #[derive(Deserialize)]
 struct Welcome {
     probe_reads_frames: bool,
+    may_preload: bool,
 }
 
 impl Driver {
@@ -88,10 +90,13 @@ impl Driver {
             file_limit: FILE_LIMIT,
             world: layout.world.0,
             clock_shift: layout.world.clock_shift(),
+            may_preload: self.may_preload.get().copied(),
         };
         let python = environment.python.display();
         let welcome = process.await_start(&protocol::frame(&hello)?, &environment.python, hint)?;
-        if !serde_json::from_slice::<Welcome>(&welcome)?.probe_reads_frames {
+        let Welcome { probe_reads_frames, may_preload } = serde_json::from_slice(&welcome)?;
+        self.may_preload.get_or_init(|| may_preload);
+        if !probe_reads_frames {
             return Err(failure(
                 format!("the probe cannot read the frames of {python}, so its labels would be wrong"),
                 "Use a standard release build of CPython 3.6 to 3.15.",

@@ -4,6 +4,8 @@ mod contained;
 mod greeting;
 pub(crate) mod local;
 
+use std::sync::OnceLock;
+
 use anyhow::Result;
 
 use super::environment::Environment;
@@ -22,6 +24,8 @@ pub struct Driver {
     environment: Environment,
     runner: Runner,
     launch: TestLaunch,
+    /// Whether importing the runner leaves the project alone. Finding that out takes an import, so only the first worker does.
+    may_preload: OnceLock<bool>,
 }
 
 impl Driver {
@@ -45,7 +49,7 @@ impl Driver {
             let message = format!("--runner-arg is for pytest, and these tests run with {}", runner.description());
             return Err(usage(message, "Leave it out."));
         }
-        Ok(Self { environment: environment.clone(), runner, launch })
+        Ok(Self { environment: environment.clone(), runner, launch, may_preload: OnceLock::new() })
     }
 }
 

@@ -51,6 +51,19 @@ def pack(numbers):
     return boxes
 def apply(function, numbers):
     return function(numbers)
+def distinct(numbers):
+    seen = set()
+    add = seen.add
+    for number in numbers:
+        if number not in seen:
+            add(number)
+    return sum(seen)
+def merge(left, right):
+    at = 0
+    for number in left:
+        while at < len(right) and right[at] < number:
+            at += 1
+    return at
 ";
 
 /// Builds from `MILL`, with a file for each of these tests.
@@ -91,6 +104,22 @@ fn a_rung_follows_from_irregular_work_and_not_from_length() {
         let difficulty = ["easy", "medium", "hard", "hard"][(rung(item) as usize - 1) / 2];
         assert_eq!(item["meta"]["difficulty"], difficulty);
     }
+}
+
+#[test]
+fn state_counts_as_state_when_its_method_is_called_under_another_name() {
+    let items = mill(&Desk::new(), &[&format!("mill.distinct(iter({:?}))", irregular(2000))], &["--kind", "returns"]);
+    assert_eq!(rungs(&items), [5]);
+}
+
+#[test]
+fn inputs_that_give_work_only_in_order_are_grown_in_order() {
+    let items = mill(&Desk::new(), &["mill.merge([1, 3, 5], [2, 4, 6])"], &["--kind", "lines-run", "--rung", "6.."]);
+    let text = items[0]["meta"]["grown"]["text"].as_str().unwrap();
+    let lists: [Vec<u64>; 2] = serde_json::from_str(&format!("[{}]", text.split(['(', ')']).nth(3).unwrap())).unwrap();
+    assert!(lists.iter().all(|list| list.len() > 1000 && list.is_sorted()));
+    let passed = lists[1].iter().filter(|number| *number < lists[0].last().unwrap()).count();
+    assert_eq!(items[0]["truth"]["answer"], 3 + 2 * lists[0].len() + 2 * passed);
 }
 
 #[test]
@@ -149,6 +178,7 @@ fn small_tests_are_grown_to_the_upper_rungs_with_their_inputs_in_the_prompt_and_
     let mut counts = BTreeMap::<u64, usize>::new();
     items.iter().for_each(|item| *counts.entry(rung(item)).or_default() += 1);
     assert!(items.len() == 18 && counts.len() >= 5 && counts.values().all(|count| *count <= 6), "{counts:?}");
+    assert!(counts[&7] >= 2 * counts[&1], "{counts:?}");
     for item in items.iter().filter(|item| rung(item) >= 5) {
         let text = item["meta"]["grown"]["text"].as_str().unwrap();
         assert!(prompt(item).contains(text) && text.matches(", ").count() > 30 && !text.contains("assert"), "{text}");

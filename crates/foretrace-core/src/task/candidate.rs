@@ -16,7 +16,7 @@ pub struct CandidateResult {
     /// Set if only this many sets are to be taken: each time one of the stratum that has the fewest so far.
     #[serde(default)]
     pub most: Option<usize>,
-    /// With `most`: a stratum that has this many sets gets no more, unless the candidates run out.
+    /// With `most`: a stratum that has this many sets for each unit of its weight gets no more, unless the candidates run out.
     #[serde(default)]
     pub most_of_a_stratum: Option<usize>,
     pub exclusions: Vec<Exclusion>,
@@ -34,6 +34,9 @@ pub struct ItemSet {
     /// The part of the suite that it belongs to, where the suite is to be spread evenly. The higher ones are the scarcer.
     #[serde(default)]
     pub stratum: u32,
+    /// Set if its stratum is to have this many times the usual share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub weight: Option<f64>,
     /// Digests of what it may have in common with other sets, each with the most sets that may have that.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub caps: Vec<(u64, usize)>,
@@ -86,6 +89,7 @@ impl ItemSet {
             least,
             answer: None,
             stratum: 0,
+            weight: None,
             caps: Vec::new(),
         }
     }

@@ -18,6 +18,10 @@ const MOST_INDIRECT: f64 = 2.0;
 /// Bounds that are no further apart than this leave no doubt about the rung.
 const NARROW_GAP: f64 = MOST_INDIRECT * MOST_INDIRECT;
 
+/// Each rung's share of a limited suite, unless `--rung` is given. A frontier model fills the first five, so an even spread
+/// would spend most of its questions on what is known already.
+pub const WEIGHTS: [f64; TOP_RUNG as usize] = [1.0, 1.0, 1.0, 1.0, 1.0, 1.5, 2.5, 2.5];
+
 /// Two bounds on the irregular work that an answer depends on.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Work {
@@ -107,7 +111,7 @@ pub struct LadderOptions {
     /// For runtime questions and for calls, also ask each on up to this many other inputs
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=100))]
     variants: Option<u8>,
-    /// For runtime questions and for calls, build only these rungs, from 1 (one step) to 8 (beyond any model), as in 3..5 [default: all]
+    /// For runtime questions and for calls, build only these rungs, from 1 (one step) to 8 (beyond any model), as in 3..5 [default: all, with more runtime questions on the upper ones]
     #[arg(long, value_name = "A..B", value_parser = parse_rungs)]
     pub rung: Option<RangeInclusive<u32>>,
 }

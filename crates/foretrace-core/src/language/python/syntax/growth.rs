@@ -29,11 +29,30 @@ pub enum OtherTests {
     Dropped,
 }
 
+/// How one test is to grow.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Growth {
+    /// The entries of each input.
+    pub size: usize,
+    pub manner: Manner,
+}
+
+/// No one way of growing suits all code, and only a run tells which does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Manner {
+    /// The test's first inputs grow, in no order.
+    Shuffled,
+    /// The same inputs stay in order if they were, as a merge or a search needs. Texts are mixed in the other way.
+    Ordered,
+    /// Its last inputs grow, and their values repeat less.
+    Later,
+}
+
 /// The file with grown inputs and without the assertions about them, and the characters of the inputs of each test that
-/// has any. `sizes` has the number of entries that is wanted. Both know a test by the line of its `def`.
+/// has any. That map and `wanted` know a test by the line of its `def`.
 pub fn grow(
     text: &str,
-    sizes: &BTreeMap<u32, usize>,
+    wanted: &BTreeMap<u32, Growth>,
     others: OtherTests,
     rng: &mut impl Rng,
 ) -> Result<(String, BTreeMap<u32, usize>)> {
@@ -42,7 +61,7 @@ pub fn grow(
         let mut all = Seeds::default();
         all.visit_body(tree.suite());
         let (mut edits, mut grown, mut kept) = (Vec::new(), BTreeMap::new(), Vec::new());
-        for (line, def) in definitions(text, tree, &sizes.keys().copied().collect()) {
+        for (line, def) in definitions(text, tree, &wanted.keys().copied().collect()) {
             let (mut test, mut seeds) = (Test::without_assertions(text, def), Seeds::default());
             seeds.visit_body(&def.body);
             let mut seeds = Vec::from_iter(seeds.found.into_iter().map(|(seed, _)| seed));
@@ -51,11 +70,15 @@ pub fn grow(
             let has_container = seeds.iter().any(|seed| !seed.is_string_literal_expr());
             // A test grows in the same manner at every size, whichever others grow beside it.
             let rng = &mut seeded(seed, &[&line.to_string()]);
-            let (keeps_words, jumps) = rng.random();
-            let mut grower = Grower { text, size: sizes[&line], all: &all, keeps_words, jumps, rng };
-            let seeds = seeds.iter().filter(|seed| !(has_container && seed.is_string_literal_expr()));
-            let new =
-                Vec::from_iter(seeds.filter_map(|seed| Some((seed.range(), grower.grown(seed)?))).take(MOST_INPUTS));
+            let Growth { size, manner } = wanted[&line];
+            let (keeps_words, jumps) = rng.random::<[bool; 2]>().map(|it| it != (manner == Manner::Ordered)).into();
+            let mut grower = Grower { text, size, manner, all: &all, keeps_words, jumps, rng };
+            seeds.retain(|seed| !(has_container && seed.is_string_literal_expr()));
+            if manner == Manner::Later {
+                seeds.reverse();
+            }
+            let new = seeds.iter().filter_map(|seed| Some((seed.range(), grower.grown(seed)?)));
+            let new = Vec::from_iter(new.take(MOST_INPUTS));
             let new = if new.is_empty() { Vec::from_iter(grower.grown_parameter(def)) } else { new };
             if !new.is_empty() {
                 grown.insert(line, new.iter().map(|(_, input)| input.len()).sum::<usize>());
@@ -78,6 +101,7 @@ pub fn grow(
 struct Grower<'a, R> {
     text: &'a str,
     size: usize,
+    manner: Manner,
     /// All those of the file.
     all: &'a Seeds<'a>,
     /// Whether a string in a container may be a keyword, and so has to be one of those that are there.
@@ -97,7 +121,12 @@ impl<R: Rng> Grower<'_, R> {
         let size = self.size;
         let mut many = |examples: &[Expr]| {
             let examples = Vec::from_iter(examples);
-            (0..size).map(|_| self.like(&examples)).collect::<Option<Vec<_>>>().map(|all| all.join(", "))
+            let mut all = (0..size).map(|_| self.like(&examples)).collect::<Option<Vec<_>>>()?;
+            let numbers = examples.iter().map(|it| Literal::of(it)?.number()).collect::<Option<Vec<_>>>();
+            if self.manner == Manner::Ordered && numbers.is_some_and(|numbers| numbers.is_sorted()) {
+                all.sort_by(|a, b| a.parse().unwrap_or(0.0f64).total_cmp(&b.parse().unwrap_or(0.0)));
+            }
+            Some(all.join(", "))
         };
         Some(match seed {
             Expr::List(list) => format!("[{}]", many(&list.elts)?),
@@ -114,7 +143,13 @@ impl<R: Rng> Grower<'_, R> {
                 Some(words) => self.spliced(&words, &self.all.sentences_like(seed))?,
                 None => self.shuffled(text.value.to_str(), size)?,
             }),
-            _ => format!("{:?}", Vec::from_iter((0..size).map(|_| self.rng.random_range(0..size)))),
+            _ => {
+                let mut numbers = Vec::from_iter((0..size).map(|_| self.rng.random_range(0..size)));
+                if self.manner == Manner::Ordered {
+                    numbers.sort();
+                }
+                format!("{numbers:?}")
+            }
         })
     }
 
@@ -146,7 +181,8 @@ impl<R: Rng> Grower<'_, R> {
         let numbers = || values.iter().filter_map(Literal::number).filter(|number| number.abs() < 1e9);
         let low = numbers().reduce(f64::min).unwrap_or(0.0);
         // A third as many values as entries gives repeats, and a graph that hangs together.
-        let high = numbers().fold(low + (self.size / 3 + 1) as f64, f64::max);
+        let values_in_use = if self.manner == Manner::Shuffled { self.size / 3 + 1 } else { self.size };
+        let high = numbers().fold(low + values_in_use as f64, f64::max);
         Some(match Literal::of(one)? {
             Literal::Int(_) => self.rng.random_range(low as i64..=high as i64).to_string(),
             Literal::Float(_) => format!("{:.1}", self.rng.random_range(low..=high)),
@@ -208,12 +244,29 @@ def test_plain():
     assert f(3) == [4, 5]
 ";
 
+    fn shuffled(lines: &[u32], size: usize) -> BTreeMap<u32, Growth> {
+        lines.iter().map(|line| (*line, Growth { size, manner: Manner::Shuffled })).collect()
+    }
+
+    #[test]
+    fn each_manner_grows_its_own_inputs_and_only_one_keeps_their_order() {
+        let lists = |manner| {
+            let (text, wanted) = ("def test():\n    f([1, 2], [4, 3], [5, 6])\n", [(1, Growth { size: 40, manner })]);
+            let (text, _) = grow(text, &wanted.into(), OtherTests::Kept, &mut seeded(0, &[])).unwrap();
+            let lists: Vec<Vec<u32>> =
+                serde_json::from_str(&format!("[{}]", text.split(['(', ')']).nth(3).unwrap())).unwrap();
+            Vec::from_iter(lists.iter().map(|list| (list.len(), list.is_sorted())))
+        };
+        assert_eq!(lists(Manner::Shuffled), [(40, false), (40, false), (2, true)]);
+        assert_eq!(lists(Manner::Ordered), [(40, true), (40, false), (2, true)]);
+        assert_eq!(lists(Manner::Later), [(2, true), (40, false), (40, false)]);
+    }
+
     #[test]
     fn data_grows_in_its_own_shape_and_results_do_not() {
         for seed in 0..30 {
             let (text, grown) =
-                grow(TEXT, &[(1, 50), (5, 50), (8, 50), (10, 50)].into(), OtherTests::Kept, &mut seeded(seed, &[]))
-                    .unwrap();
+                grow(TEXT, &shuffled(&[1, 5, 8, 10], 50), OtherTests::Kept, &mut seeded(seed, &[])).unwrap();
             assert!(tree::with_tree(&text, |tree| tree.errors().is_empty()).unwrap(), "{text}");
             let lines = Vec::from_iter(text.lines());
             assert_eq!(
@@ -232,7 +285,7 @@ def test_plain():
         let calls = "parse('aa b'), parse('cc d'), parse('ee f'), ".repeat(7);
         let failing = "def test_b():\n    with raises(E):\n        parse('yy z')\n";
         let text = format!("def test_a():\n    {calls}log('xx y')\n{failing}");
-        let (text, _) = grow(&text, &[(1, 99)].into(), OtherTests::Kept, &mut seeded(0, &[])).unwrap();
+        let (text, _) = grow(&text, &shuffled(&[1], 99), OtherTests::Kept, &mut seeded(0, &[])).unwrap();
         let grown = text.split('"').nth(1).unwrap();
         assert!(grown.contains("c d") && grown.contains("e f") && !grown.contains('y'), "{grown}");
     }
@@ -240,7 +293,7 @@ def test_plain():
     #[test]
     fn other_tests_can_be_dropped_unless_the_file_needs_them() {
         let text = format!("{TEXT}@pytest.fixture\ndef test_data(): pass\nagain = test_plain\n");
-        let (text, _) = grow(&text, &[(5, 9)].into(), OtherTests::Dropped, &mut seeded(0, &[])).unwrap();
+        let (text, _) = grow(&text, &shuffled(&[5], 9), OtherTests::Dropped, &mut seeded(0, &[])).unwrap();
         let left =
             Vec::from_iter(text.lines().filter(|line| !line.starts_with(' ')).map(|line| line.split('(').next()));
         let wanted = [

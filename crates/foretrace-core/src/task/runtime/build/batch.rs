@@ -26,7 +26,7 @@ use crate::suite::Exclusion;
 use crate::task::{BuiltItem, Request, context};
 
 /// Raised whenever a batch would give other items.
-const VERSION: u32 = 9;
+const VERSION: u32 = 10;
 /// A longer value could not be asked for. A longer call keeps only its ends and a few of its later visits.
 pub const LIMITS: Limits = Limits { most_events: 200_000, longest_value: 300, room: [8000, 4000] };
 /// A batch gives about this many questions, however few the kinds.
@@ -211,7 +211,8 @@ fn record(
         let imports =
             |trial: &KnownTest| trial.lines.iter().flat_map(|lines| &lines.ran).any(|place| place.method == MODULE);
         let importing = trials.iter().filter(|(_, trial)| imports(trial)).map(|(test, _)| test.clone()).collect();
-        let (explored, rungs) = (&explored, batch.rungs(options));
+        let (least, most) = batch.rungs(options).into_inner();
+        let (explored, rungs) = (&explored, grown.map_or(least, |grown| grown.least_rung().max(least))..=most);
         let miner = Miner { explored, filter: &filter, estimated: &estimated, importing: &importing, rungs, rng };
         let mut mined = miner.mine(&kinds, |kind| quota(kind) * variants::pool(variants, kind));
         if is_sparing && variants == 0 {

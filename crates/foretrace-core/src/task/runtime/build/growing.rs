@@ -1,6 +1,6 @@
-//! Grows the input of one of a few tests towards one of the upper rungs. Two small tries tell which, and how far.
+//! Grows the input of one of a few tests towards one of the upper rungs. Small tries tell which, in what manner, and how far.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
@@ -13,47 +13,83 @@ use super::batch::LIMITS;
 use super::filter::definition;
 use crate::digest::seeded;
 use crate::language::python::syntax::encode_like;
-use crate::language::python::syntax::growth::{self, OtherTests};
+use crate::language::python::syntax::growth::{self, Growth, Manner, OtherTests};
 use crate::record::journal::Observer;
 use crate::record::{Edits, SourceFile, file_of};
 
-/// Entries of an input, on the two tries.
-const TRIED_SIZES: [usize; 2] = [24, 96];
-/// The tests that get the second try, which are those that make the most work of the first.
-const MOST_RETRIED: usize = 3;
-/// A test that makes less work of the first try does not look at its data. One that makes more visits has exploded.
+/// Entries of an input, on the first, second and third try.
+const TRIED_SIZES: [usize; 3] = [24, 96, 384];
+/// The tests that get a second try are those that make the most work of the first. The third is for the most promising.
+const MOST_RETRIED: [usize; 2] = [5, 2];
+/// A test that makes less work of a try, and has fewer visits than entries, does not look at its data.
 const LEAST_WORK: f64 = 2.0;
-const MOST_FIRST_VISITS: f64 = 2e5;
+/// A test with more visits gets no second try, since it has exploded, or no third, since that would take long.
+const MOST_VISITS_TO_RETRY: [f64; 2] = [2e5, 2e4];
 /// What a grown test may come to: the characters of its input, which each prompt has to show, and its visits.
 const MOST_CHARACTERS: f64 = 24_000.0;
 const MOST_VISITS: f64 = 2e6;
+/// It may come to this many times as much if it then reaches this rung, since such questions are scarce.
+const EXTRA_ROOM: (f64, u32) = (2.5, 7);
+/// A longer list has longer numbers, so an input passes its limit by up to this factor.
+const SLACK: f64 = 1.5;
 /// Seconds for a try, which may never end, and for the grown test.
 const PATIENCE_OF_A_TRY: f64 = 1.0;
-pub const PATIENCE: f64 = 4.0;
+pub const PATIENCE: f64 = 10.0;
 
 pub struct Grown {
     pub edits: Edits,
     pub tests: Vec<String>,
     pub change: GrownTests,
+    characters: usize,
+}
+
+impl Grown {
+    /// A run may end early, and then not reach the rung for which its input got extra room. Such a prompt is too long for an
+    /// easier question.
+    pub fn least_rung(&self) -> u32 {
+        if self.characters as f64 > MOST_CHARACTERS * SLACK { EXTRA_ROOM.1 - 1 } else { 1 }
+    }
 }
 
 /// What a test came to at one size.
 #[derive(Clone, Copy)]
 struct Try {
+    growth: Growth,
     work: f64,
     visits: f64,
     characters: f64,
 }
 
-/// The size that comes nearest to the `wanted` work within the limits, and the work that it should give.
-fn extrapolate([small, large]: [Try; 2], wanted: f64) -> (usize, f64) {
-    let power = |part: fn(Try) -> f64| (part(large) / part(small)).log(TRIED_SIZES[1] as f64 / TRIED_SIZES[0] as f64);
-    // What a test does at any size hides some of the growth of its visits.
-    let (of_work, of_visits) = (power(|it| it.work).max(0.01), power(|it| it.visits).max(1.0) + 0.1);
-    let factor = (wanted / large.work).powf(1.0 / of_work);
-    let most = (MOST_VISITS / large.visits).powf(1.0 / of_visits).min(MOST_CHARACTERS / large.characters);
-    let factor = factor.min(most).max(1.0);
-    ((TRIED_SIZES[1] as f64 * factor) as usize, large.work * factor.powf(of_work))
+/// A test's two largest tries.
+#[derive(Clone, Copy)]
+struct Curve {
+    line: u32,
+    small: Try,
+    large: Try,
+}
+
+impl Curve {
+    /// The size that comes nearest to the `wanted` work within the limits, and the work that growing to it should add.
+    fn reach(&self, wanted: f64) -> (usize, f64) {
+        let extra = self.reach_within(wanted, EXTRA_ROOM.0);
+        if extra.1 >= least_work(EXTRA_ROOM.1) { extra } else { self.reach_within(wanted, 1.0) }
+    }
+
+    fn reach_within(&self, wanted: f64, room: f64) -> (usize, f64) {
+        let Self { small, large, .. } = *self;
+        let step = large.growth.size as f64 / small.growth.size as f64;
+        let power = |part: fn(Try) -> f64| (part(large) / part(small)).log(step);
+        // What a test does at any size hides some of its growth. So work is taken to grow at least in a straight line, though
+        // at half the slope, since ever more of it falls into known classes.
+        let (of_work, of_visits) = (power(|it| it.work).max(0.01), power(|it| it.visits).max(1.0) + 0.1);
+        let slope = ((large.work - small.work) / (1.0 - 1.0 / step) / 2.0).max(0.0);
+        let work = |factor: f64| (large.work * factor.powf(of_work)).max(large.work + slope * (factor - 1.0));
+        let enough = (wanted / large.work).powf(1.0 / of_work).min(1.0 + (wanted - large.work) / slope);
+        let most =
+            (room * MOST_VISITS / large.visits).powf(1.0 / of_visits).min(room * MOST_CHARACTERS / large.characters);
+        let factor = enough.min(most).max(1.0);
+        ((large.growth.size as f64 * factor) as usize, work(factor) - if of_work < 0.5 { small.work } else { 0.0 })
+    }
 }
 
 struct Grower<'a> {
@@ -68,11 +104,15 @@ struct Grower<'a> {
 
 impl Grower<'_> {
     /// The file's new text, and the characters of each grown input. `None` if no test has one.
-    fn text(&self, sizes: &BTreeMap<u32, usize>, others: OtherTests) -> Result<Option<(String, BTreeMap<u32, usize>)>> {
-        if sizes.is_empty() {
+    fn text(
+        &self,
+        wanted: &BTreeMap<u32, Growth>,
+        others: OtherTests,
+    ) -> Result<Option<(String, BTreeMap<u32, usize>)>> {
+        if wanted.is_empty() {
             return Ok(None);
         }
-        let grown = growth::grow(self.text, sizes, others, &mut seeded(self.seed, &["inputs", self.batch]))?;
+        let grown = growth::grow(self.text, wanted, others, &mut seeded(self.seed, &["inputs", self.batch]))?;
         Ok(Some(grown).filter(|(_, lengths)| !lengths.is_empty()))
     }
 
@@ -80,11 +120,10 @@ impl Grower<'_> {
         Some(observer.lab.sources.edit(&self.file.path, encode_like(&self.file.bytes, text)?))
     }
 
-    /// Of those tests on these lines that grow, and then end soon.
-    fn try_size(&self, observer: &mut Observer, lines: &[u32], size: usize) -> Result<BTreeMap<u32, Try>> {
+    /// Of those of these tests that grow, and then end soon.
+    fn try_all(&self, observer: &mut Observer, wanted: &BTreeMap<u32, Growth>) -> Result<BTreeMap<u32, Try>> {
         let mut tries = BTreeMap::new();
-        let sizes = lines.iter().map(|line| (*line, size)).collect();
-        let Some((text, lengths)) = self.text(&sizes, OtherTests::Dropped)? else { return Ok(tries) };
+        let Some((text, lengths)) = self.text(wanted, OtherTests::Dropped)? else { return Ok(tries) };
         let Some(edits) = self.edits(observer, &text) else { return Ok(tries) };
         let mut engine = QuestionEngine { observer, edits: &edits, limits: LIMITS };
         for (line, characters) in lengths {
@@ -94,12 +133,51 @@ impl Grower<'_> {
                 && let Ok(survey) = engine.survey((test, &trial))?
             {
                 let (work, visits) = (survey.growing_work(), survey.visits() as f64);
-                tries.extend(
-                    (work >= LEAST_WORK).then_some((line, Try { work, visits, characters: characters as f64 })),
-                );
+                let (growth, characters) = (wanted[&line], characters as f64);
+                tracing::debug!(test, ?growth, work, visits, characters, "tried a grown test");
+                if work >= LEAST_WORK || visits >= growth.size as f64 {
+                    tries.insert(line, Try { growth, work: work.max(LEAST_WORK), visits, characters });
+                }
             }
         }
         Ok(tries)
+    }
+
+    /// The curve that promises the most work. The search ends early where one reaches the `wanted` work.
+    fn search(&self, observer: &mut Observer, wanted: f64) -> Result<Option<Curve>> {
+        let alike = |lines: &[u32], size, manner| lines.iter().map(|line| (*line, Growth { size, manner })).collect();
+        let lines = Vec::from_iter(self.tests.keys().copied());
+        let first = self.try_all(observer, &alike(&lines, TRIED_SIZES[0], Manner::Shuffled))?;
+        let mut lines =
+            Vec::from_iter(first.keys().copied().filter(|line| first[line].visits <= MOST_VISITS_TO_RETRY[0]));
+        lines.sort_by(|a, b| first[b].work.total_cmp(&first[a].work));
+        lines.truncate(MOST_RETRIED[0]);
+
+        let rank = |curves: &mut Vec<Curve>| curves.sort_by(|a, b| b.reach(wanted).1.total_cmp(&a.reach(wanted).1));
+        let mut curves = Vec::new();
+        for manner in [Manner::Shuffled, Manner::Ordered, Manner::Later] {
+            let second = self.try_all(observer, &alike(&lines, TRIED_SIZES[1], manner))?;
+            curves.extend(second.iter().map(|(&line, &large)| Curve { line, small: first[&line], large }));
+            rank(&mut curves);
+            if curves.first().is_some_and(|best| best.reach(wanted).1 >= wanted / 2.0) {
+                break;
+            }
+            // A test that was slow or never ended is not waited for again.
+            lines.retain(|line| second.get(line).is_some_and(|it| it.visits <= MOST_VISITS_TO_RETRY[1]));
+        }
+        let mut seen = BTreeSet::new();
+        curves.retain(|curve| seen.insert(curve.line));
+        curves.truncate(MOST_RETRIED[1]);
+
+        let quick = curves.iter().filter(|curve| curve.large.visits <= MOST_VISITS_TO_RETRY[1]);
+        let again = quick.map(|curve| (curve.line, Growth { size: TRIED_SIZES[2], ..curve.large.growth })).collect();
+        let third = self.try_all(observer, &again)?;
+        curves.retain(|curve| third.contains_key(&curve.line) || !again.contains_key(&curve.line));
+        for curve in &mut curves {
+            *curve = third.get(&curve.line).map_or(*curve, |&large| Curve { small: curve.large, large, ..*curve });
+        }
+        rank(&mut curves);
+        Ok(curves.first().copied())
     }
 }
 
@@ -110,24 +188,21 @@ pub fn grow(observer: &mut Observer, seed: u64, tests: &[String], rungs: RangeIn
     let by_line = tests.iter().filter_map(|test| Some((definition(&file, test)?.def_line, test))).collect();
     let grower = Grower { seed, batch: &tests[0], file: &file, text, tests: by_line };
 
-    let first = grower.try_size(observer, &Vec::from_iter(grower.tests.keys().copied()), TRIED_SIZES[0])?;
-    let mut lines = Vec::from_iter(first.keys().copied().filter(|line| first[line].visits <= MOST_FIRST_VISITS));
-    lines.sort_by(|a, b| first[b].work.total_cmp(&first[a].work));
-    lines.truncate(MOST_RETRIED);
-    let second = grower.try_size(observer, &lines, TRIED_SIZES[1])?;
-
     // The early steps of a run give the lower rungs too, so the higher of two draws is aimed at. A question depends on
     // only a part of the work, so the aim is that rung's upper end.
     let mut rng = seeded(seed, &["sizes", &tests[0]]);
     let wanted = least_work(rng.random_range(rungs.clone()).max(rng.random_range(rungs.clone())) + 1);
-    let plans = second.iter().map(|(line, large)| (*line, extrapolate([first[line], *large], wanted)));
+    let Some(curve) = grower.search(observer, wanted)? else { return Ok(None) };
+    let (line, (size, work)) = (curve.line, curve.reach(wanted));
     // Small tries promise too little to rule out the last rungs.
-    let enough = least_work((*rungs.start()).min(TOP_RUNG - 2));
-    let best = plans.filter(|(_, (_, work))| *work >= enough).max_by(|a, b| a.1.1.total_cmp(&b.1.1));
-    let Some((line, (size, _))) = best else { return Ok(None) };
-    let Some((new, _)) = grower.text(&[(line, size)].into(), OtherTests::Kept)? else { return Ok(None) };
-    let tests = vec![grower.tests[&line].clone()];
-    Ok(grower.edits(observer, &new).map(|edits| Grown { edits, tests, change: change(&file, text, &new) }))
+    if work < least_work((*rungs.start()).min(TOP_RUNG - 2)) {
+        return Ok(None);
+    }
+    let growth = Growth { size, ..curve.large.growth };
+    tracing::debug!(test = grower.tests[&line], ?growth, work, "grew a test");
+    let Some((new, lengths)) = grower.text(&[(line, growth)].into(), OtherTests::Kept)? else { return Ok(None) };
+    let (tests, characters) = (vec![grower.tests[&line].clone()], lengths.values().sum());
+    Ok(grower.edits(observer, &new).map(|edits| Grown { edits, tests, change: change(&file, text, &new), characters }))
 }
 
 fn change(file: &SourceFile, old: &str, new: &str) -> GrownTests {
@@ -142,17 +217,27 @@ fn change(file: &SourceFile, old: &str, new: &str) -> GrownTests {
 mod tests {
     use super::*;
 
+    fn curve(work: impl Fn(f64) -> f64, power_of_visits: i32) -> Curve {
+        let [small, large, _] = TRIED_SIZES.map(|size| Try {
+            growth: Growth { size, manner: Manner::Shuffled },
+            work: work(size as f64),
+            visits: (size as f64).powi(power_of_visits),
+            characters: 5.0 * size as f64,
+        });
+        Curve { line: 1, small, large }
+    }
+
     #[test]
-    fn a_size_stops_at_the_wanted_work_or_at_the_first_limit() {
-        let tries = |power: i32| {
-            TRIED_SIZES.map(|size| size as f64).map(|size| Try {
-                work: size,
-                visits: size.powi(power),
-                characters: 5.0 * size,
-            })
-        };
-        assert!((999..=1000).contains(&extrapolate(tries(1), 1000.0).0));
-        assert!((4799..=4800).contains(&extrapolate(tries(1), 1e6).0));
-        assert!((1000..1415).contains(&extrapolate(tries(2), 1e6).0));
+    fn a_size_stops_at_the_wanted_work_or_at_the_first_limit_and_the_limits_are_wider_for_the_top_rungs() {
+        assert!((999..=1000).contains(&curve(|size| size, 1).reach(1000.0).0));
+        assert!((4799..=4800).contains(&curve(|size| size / 4.0, 1).reach(1e6).0));
+        assert!((1000..1415).contains(&curve(|size| size, 2).reach(1e6).0));
+        assert!((11_999..=12_000).contains(&curve(|size| size, 1).reach(1e6).0));
+    }
+
+    #[test]
+    fn work_that_a_test_does_at_any_size_neither_hides_its_growth_nor_passes_for_it() {
+        assert!(curve(|size| 140.0 + size, 1).reach(1e6).1 > 4096.0);
+        assert!(curve(|_| 1400.0, 1).reach(1e6).1 < 256.0);
     }
 }

@@ -15,7 +15,7 @@ use anyhow::Result;
 use batch::{Batch, FIRST_WORKLOAD_RUNG, Wishes};
 
 use super::compare::form;
-use super::rung::TOP_RUNG;
+use super::rung::{TOP_RUNG, WEIGHTS};
 use super::shapes::{Meta, Truth};
 use super::{RuntimeOptions, TASK};
 use crate::error::usage;
@@ -29,7 +29,7 @@ use crate::task::{Builder, BuiltItem, CandidateResult, Candidates, ItemSet, Mate
 const BATCH: usize = 5;
 /// A limited build first grows one batch for each so many items, and picks each grown test from up to this many.
 const ITEMS_A_CLIMB: usize = 4;
-const WIDE_BATCH: usize = 24;
+const WIDE_BATCH: usize = 48;
 /// Intervals are over groups, so a limited build takes only some of each one's questions, to have this many.
 const WANTED_GROUPS: usize = 20;
 const USUAL_OF_A_GROUP: usize = 3;
@@ -97,18 +97,20 @@ fn from_project(lab: &Lab, request: &Request, notify: Notify) -> Result<Summary>
     // A large limit has no better choice than to take what comes.
     let most_of_a_stratum =
         request.limit.filter(|_| is_sparing && options.rung.is_none()).map(|limit| limit.div_ceil(LEAST_RUNGS));
+    let is_even = options.rung.is_some();
+    // Few projects reach every rung, so the first batches leave no room for the last.
+    let total_weight = if is_even { options.rungs().count() as f64 } else { WEIGHTS.iter().sum() };
+    let share = request.limit.map(|limit| (limit as f64 / (total_weight - 1.0).max(1.0)).ceil() as usize);
     let wishes = Wishes { request, options: &options, is_sparing };
     builder.try_in_order(observers, candidates, |observer: &mut Observer, batch| {
         let made = batch::make(observer, wishes, *batch)?;
-        let sets: Vec<ItemSet> = made.families.into_iter().filter_map(set).collect();
+        let sets: Vec<ItemSet> = made.families.into_iter().filter_map(|family| set(family, is_even)).collect();
         // Few tests can grow, and those have to fill the upper half of the ladder, though no one rung of it.
         let rungs = BTreeSet::from_iter(sets.iter().map(|set| set.stratum)).len();
         let thirds = if matches!(batch, Batch::GrownTests(_)) { 2 + rungs.min(3) } else { 2 };
         let most = most.map(|most| most * thirds / 3);
         let is_climb = matches!(batch, Batch::GrownTests(tests) if climbing.contains(&tests[0]));
-        let even_share =
-            request.limit.filter(|_| is_climb).map(|limit| limit.div_ceil(options.rungs().count().max(2) - 1));
-        let most_of_a_stratum = even_share.or(most_of_a_stratum);
+        let most_of_a_stratum = share.filter(|_| is_climb).or(most_of_a_stratum);
         Ok(CandidateResult { sets, most, most_of_a_stratum, exclusions: made.exclusions, ..CandidateResult::default() })
     })
 }
@@ -121,12 +123,13 @@ fn in_batches(tests: &[String], size: usize, seed: u64) -> Vec<&[String]> {
 }
 
 /// A question with its variants.
-fn set(family: Vec<BuiltItem>) -> Option<ItemSet> {
+fn set(family: Vec<BuiltItem>, is_even: bool) -> Option<ItemSet> {
     let original = &family.first()?.item;
     let (Meta { question, rung, estimate, .. }, truth) = (Meta::of(original).ok()?, Truth::of(original).ok()?);
     // This only tells answers apart within one build, and is no key.
     let answer = Some((question.kind.name(), format!("{:?}", form(question.kind, &truth.answer))));
     // Estimates are spread by themselves, so that they do not take the upper rungs from the exact questions.
     let stratum = rung? + if estimate { 0 } else { TOP_RUNG };
-    Some(ItemSet { answer, stratum, ..ItemSet::new(family, 1) })
+    let weight = WEIGHTS.get(rung? as usize - 1).copied().filter(|_| !is_even && !estimate);
+    Some(ItemSet { answer, stratum, weight, ..ItemSet::new(family, 1) })
 }

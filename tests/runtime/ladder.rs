@@ -123,6 +123,15 @@ fn inputs_that_give_work_only_in_order_are_grown_in_order() {
 }
 
 #[test]
+fn a_grown_input_fits_into_the_context_and_rungs_out_of_reach_are_named_as_the_cause() {
+    let (desk, test) = (Desk::new(), ["mill.pack([300, 900, 500])"]);
+    let items = mill(&desk, &test, &["--kind", "returns", "--rung", "5..", "--context-chars", "40000"]);
+    assert!((18_000..20_100).contains(&items[0]["meta"]["grown"]["text"].as_str().unwrap().len()));
+    let build = "build p --python python3 --task runtime --rung 8 --context-chars 4000 --out other";
+    desk.run(&Vec::from_iter(build.split(' '))).assert_refused(1, "on the rungs of --rung");
+}
+
+#[test]
 fn a_total_takes_in_the_steps_and_the_work_of_the_callees() {
     let numbers = irregular(1000);
     let [tally, pack] = ["tally", "pack"].map(|name| format!("mill.apply(mill.{name}, iter({numbers:?}))"));

@@ -18,7 +18,7 @@ pub struct CandidateResult {
     pub most: Option<usize>,
     /// With `most`: a stratum that has this many sets for each unit of its weight gets no more, unless the candidates run out.
     #[serde(default)]
-    pub most_of_a_stratum: Option<usize>,
+    pub most_of_a_stratum: Option<f64>,
     pub exclusions: Vec<Exclusion>,
     pub warnings: Vec<String>,
 }

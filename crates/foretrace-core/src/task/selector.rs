@@ -140,7 +140,7 @@ impl<'a> Selector<'a> {
         if let Some(most) = most {
             sets.iter_mut().try_for_each(ItemSet::unpack)?;
             let sets = sets.into_iter().map(|set| (set, measured_on.clone())).collect();
-            self.take_evenly(sets, most, most_of_a_stratum.unwrap_or(usize::MAX));
+            self.take_evenly(sets, most, most_of_a_stratum.unwrap_or(f64::MAX));
             return Ok(());
         }
         for mut set in sets {
@@ -167,7 +167,7 @@ impl<'a> Selector<'a> {
         Ok(())
     }
 
-    fn take_evenly(&mut self, mut sets: Vec<Waiting>, mut most: usize, most_of_a_stratum: usize) {
+    fn take_evenly(&mut self, mut sets: Vec<Waiting>, mut most: usize, most_of_a_stratum: f64) {
         while most > 0
             && !self.is_full()
             && let Some(set) = self.strata.most_needed(&mut sets, most_of_a_stratum)
@@ -296,7 +296,7 @@ impl<'a> Selector<'a> {
     /// Ends a build that has taken all that it should.
     pub fn finish(mut self) -> Result<Summary> {
         let spare = std::mem::take(&mut self.strata.spare);
-        self.take_evenly(spare, usize::MAX, usize::MAX);
+        self.take_evenly(spare, usize::MAX, f64::MAX);
         if !self.is_full() {
             self.variety.leftovers().into_iter().for_each(|set| self.exclude_as_alike(set));
         }

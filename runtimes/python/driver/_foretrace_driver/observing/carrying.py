@@ -56,9 +56,11 @@ def _effects(statement: Any) -> Tuple[Set[str], Set[str], Set[str]]:
             called = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
             if called in _CHANGING_FUNCTIONS:
                 changed += node.args[:1]
-        # A method may be taken once and called under another name, as in `add = seen.add`.
-        elif isinstance(node, ast.Attribute) and node.attr in _CHANGING_METHODS:
-            changed.append(node.value)
+            elif called in _CHANGING_METHODS and isinstance(node.func, ast.Attribute):
+                changed.append(node.func.value)
+    # A method may be taken once and called under another name, as in `add = seen.add`.
+    if isinstance(statement, ast.Assign) and isinstance(value, ast.Attribute) and value.attr in _CHANGING_METHODS:
+        changed.append(value.value)
     bound, in_place = ({name for name in map(_name, nodes) if name} for nodes in (parts, changed))
     return _names(value) if value else set(), bound, in_place
 

@@ -40,11 +40,11 @@ pub struct Growth {
 /// No one way of growing suits all code, and only a run tells which does.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Manner {
-    /// The test's first inputs grow, in no order.
+    /// The test's first inputs grow, in no order, and their values often repeat.
     Shuffled,
     /// The same inputs stay in order if they were, as a merge or a search needs. Texts are mixed in the other way.
     Ordered,
-    /// Its last inputs grow, and their values repeat less.
+    /// Its last inputs grow, in no order.
     Later,
 }
 

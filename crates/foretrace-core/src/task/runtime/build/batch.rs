@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::super::engine::{KnownTest, Limits, QuestionEngine, Trials};
 use super::super::kind::Kind;
-use super::super::rung::LadderOptions;
+use super::super::rung::{LadderOptions, TOP_RUNG};
 use super::exploring::explore;
 use super::filter::QuestionFilter;
 use super::growing::{self, Grown};
@@ -110,7 +110,7 @@ pub fn make(observer: &mut Observer, wishes: Wishes, batch: Batch) -> Result<Bat
         .field("batch", batch);
     let lab = observer.lab;
     lab.remember("questions", key.digest().as_str(), || match batch {
-        Batch::GrownTests(tests) => match growing::grow(observer, request.seed, tests, batch.rungs(options))? {
+        Batch::GrownTests(tests) => match growing::grow(observer, request, tests, batch.rungs(options))? {
             Some(grown) => record(observer, wishes, batch, Some(&grown)),
             None => Ok(BatchItems::default()),
         },
@@ -176,6 +176,7 @@ fn record(
             Err(refusal) => Err(refusal),
         };
         match surveyed {
+            Ok((survey, _)) if grown.is_some_and(|grown| !grown.is_worth_its_length(&survey)) => {}
             Ok((survey, uses_generator)) => {
                 let (drawn, mut trial) = (engine.observer.drawn.get(test).copied().unwrap_or_default(), trial.clone());
                 trial.is_long = survey.visits() > LONG_RUN;
@@ -211,8 +212,7 @@ fn record(
         let imports =
             |trial: &KnownTest| trial.lines.iter().flat_map(|lines| &lines.ran).any(|place| place.method == MODULE);
         let importing = trials.iter().filter(|(_, trial)| imports(trial)).map(|(test, _)| test.clone()).collect();
-        let (least, most) = batch.rungs(options).into_inner();
-        let (explored, rungs) = (&explored, grown.map_or(least, |grown| grown.least_rung().max(least))..=most);
+        let (explored, rungs) = (&explored, batch.rungs(options));
         let miner = Miner { explored, filter: &filter, estimated: &estimated, importing: &importing, rungs, rng };
         let mut mined = miner.mine(&kinds, |kind| quota(kind) * variants::pool(variants, kind));
         if is_sparing && variants == 0 {
@@ -247,7 +247,12 @@ fn record(
     // That grown inputs make a test fail, or give no question, is no news to its author.
     made.exclusions.retain(|it| !batch.is_grown() && seen.insert((it.name.clone(), it.reason.clone())));
     if made.families.is_empty() && made.exclusions.is_empty() && !batch.is_grown() {
-        let reason = "gives no question worth asking";
+        let is_narrowed = options.rungs() != (1..=TOP_RUNG);
+        let reason = if is_narrowed {
+            "gives no question worth asking on the rungs of --rung"
+        } else {
+            "gives no question worth asking"
+        };
         made.exclusions.extend(trials.keys().map(|test| Exclusion::of(test, (reason, String::new()))));
     }
     Ok(made)

@@ -15,23 +15,27 @@ use crate::digest::seeded;
 use crate::language::python::syntax::encode_like;
 use crate::language::python::syntax::growth::{self, Growth, Manner, OtherTests};
 use crate::record::journal::Observer;
+use crate::record::survey::Survey;
 use crate::record::{Edits, SourceFile, file_of};
+use crate::task::Request;
 
 /// Entries of an input, on the first, second and third try.
 const TRIED_SIZES: [usize; 3] = [24, 96, 384];
 /// The tests that get a second try are those that make the most work of the first. The third is for the most promising.
-const MOST_RETRIED: [usize; 2] = [5, 2];
+const SECOND_TRIES: usize = 5;
+const THIRD_TRIES: usize = 2;
 /// A test that makes less work of a try, and has fewer visits than entries, does not look at its data.
 const LEAST_WORK: f64 = 2.0;
-/// A test with more visits gets no second try, since it has exploded, or no third, since that would take long.
-const MOST_VISITS_TO_RETRY: [f64; 2] = [2e5, 2e4];
+/// A test with more visits on its first try has exploded.
+const MOST_FIRST_VISITS: f64 = 2e5;
+/// One with more on its second is too slow for further tries.
+const MOST_SECOND_VISITS: f64 = 2e4;
 /// What a grown test may come to: the characters of its input, which each prompt has to show, and its visits.
-const MOST_CHARACTERS: f64 = 24_000.0;
+const MOST_CHARACTERS: f64 = 28_000.0;
 const MOST_VISITS: f64 = 2e6;
-/// It may come to this many times as much if it then reaches this rung, since such questions are scarce.
-const EXTRA_ROOM: (f64, u32) = (2.5, 7);
-/// A longer list has longer numbers, so an input passes its limit by up to this factor.
-const SLACK: f64 = 1.5;
+/// It may come to this many times as much if it then reaches `SCARCE_RUNG`.
+const EXTRA_ROOM: f64 = 2.5;
+const SCARCE_RUNG: u32 = 7;
 /// Seconds for a try, which may never end, and for the grown test.
 const PATIENCE_OF_A_TRY: f64 = 1.0;
 pub const PATIENCE: f64 = 10.0;
@@ -44,11 +48,34 @@ pub struct Grown {
 }
 
 impl Grown {
-    /// A run may end early, and then not reach the rung for which its input got extra room. Such a prompt is too long for an
-    /// easier question.
-    pub fn least_rung(&self) -> u32 {
-        if self.characters as f64 > MOST_CHARACTERS * SLACK { EXTRA_ROOM.1 - 1 } else { 1 }
+    /// A run may end early, and then fall far short of the rung for which its input got extra room.
+    pub fn is_worth_its_length(&self, survey: &Survey) -> bool {
+        self.characters as f64 <= MOST_CHARACTERS || survey.growing_work() >= least_work(SCARCE_RUNG - 1)
     }
+}
+
+#[derive(Clone, Copy)]
+struct Aim {
+    rung: u32,
+    /// The most characters of input for which a prompt has room.
+    characters: f64,
+}
+
+impl Aim {
+    /// A question depends on only a part of the work, so this is the rung's upper end.
+    fn work(self) -> f64 {
+        least_work(self.rung + 1)
+    }
+}
+
+/// How far a test is to grow.
+#[derive(Clone, Copy)]
+struct Reach {
+    size: usize,
+    /// What growing should add.
+    work: f64,
+    characters: f64,
+    most_characters: f64,
 }
 
 /// What a test came to at one size.
@@ -69,26 +96,30 @@ struct Curve {
 }
 
 impl Curve {
-    /// The size that comes nearest to the `wanted` work within the limits, and the work that growing to it should add.
-    fn reach(&self, wanted: f64) -> (usize, f64) {
-        let extra = self.reach_within(wanted, EXTRA_ROOM.0);
-        if extra.1 >= least_work(EXTRA_ROOM.1) { extra } else { self.reach_within(wanted, 1.0) }
+    /// As near to the aim as the limits allow.
+    fn reach(&self, aim: Aim) -> Reach {
+        let extra = Some(self.reach_within(aim, EXTRA_ROOM));
+        let extra = extra.filter(|extra| aim.rung >= SCARCE_RUNG && extra.work >= least_work(SCARCE_RUNG));
+        extra.unwrap_or_else(|| self.reach_within(aim, 1.0))
     }
 
-    fn reach_within(&self, wanted: f64, room: f64) -> (usize, f64) {
-        let Self { small, large, .. } = *self;
+    fn reach_within(&self, aim: Aim, room: f64) -> Reach {
+        let (Self { small, large, .. }, wanted) = (*self, aim.work());
         let step = large.growth.size as f64 / small.growth.size as f64;
         let power = |part: fn(Try) -> f64| (part(large) / part(small)).log(step);
         // What a test does at any size hides some of its growth. So work is taken to grow at least in a straight line, though
         // at half the slope, since ever more of it falls into known classes.
         let (of_work, of_visits) = (power(|it| it.work).max(0.01), power(|it| it.visits).max(1.0) + 0.1);
         let slope = ((large.work - small.work) / (1.0 - 1.0 / step) / 2.0).max(0.0);
-        let work = |factor: f64| (large.work * factor.powf(of_work)).max(large.work + slope * (factor - 1.0));
-        let enough = (wanted / large.work).powf(1.0 / of_work).min(1.0 + (wanted - large.work) / slope);
-        let most =
-            (room * MOST_VISITS / large.visits).powf(1.0 / of_visits).min(room * MOST_CHARACTERS / large.characters);
-        let factor = enough.min(most).max(1.0);
-        ((large.growth.size as f64 * factor) as usize, work(factor) - if of_work < 0.5 { small.work } else { 0.0 })
+        let work_at = |factor: f64| (large.work * factor.powf(of_work)).max(large.work + slope * (factor - 1.0));
+        let enough = (wanted / large.work).powf(1.0 / of_work).min(1.0 + (wanted - large.work) / slope).max(1.0);
+
+        let most_characters = aim.characters.min(room * MOST_CHARACTERS);
+        let most = (room * MOST_VISITS / large.visits).powf(1.0 / of_visits).min(most_characters / large.characters);
+        let (factor, work) = if enough <= most { (enough, wanted) } else { (most, work_at(most)) };
+        let fixed = if of_work < 0.5 { small.work } else { 0.0 };
+        let (size, characters) = ((large.growth.size as f64 * factor) as usize, large.characters * factor);
+        Reach { size, work: work - fixed, characters, most_characters }
     }
 }
 
@@ -143,66 +174,88 @@ impl Grower<'_> {
         Ok(tries)
     }
 
-    /// The curve that promises the most work. The search ends early where one reaches the `wanted` work.
-    fn search(&self, observer: &mut Observer, wanted: f64) -> Result<Option<Curve>> {
+    /// The curve that promises the most work, and of equal ones that with the shortest input.
+    fn search(&self, observer: &mut Observer, aim: Aim) -> Result<Option<Curve>> {
         let alike = |lines: &[u32], size, manner| lines.iter().map(|line| (*line, Growth { size, manner })).collect();
         let lines = Vec::from_iter(self.tests.keys().copied());
         let first = self.try_all(observer, &alike(&lines, TRIED_SIZES[0], Manner::Shuffled))?;
-        let mut lines =
-            Vec::from_iter(first.keys().copied().filter(|line| first[line].visits <= MOST_VISITS_TO_RETRY[0]));
+        let mut lines = Vec::from_iter(first.keys().copied().filter(|line| first[line].visits <= MOST_FIRST_VISITS));
         lines.sort_by(|a, b| first[b].work.total_cmp(&first[a].work));
-        lines.truncate(MOST_RETRIED[0]);
+        lines.truncate(SECOND_TRIES);
 
-        let rank = |curves: &mut Vec<Curve>| curves.sort_by(|a, b| b.reach(wanted).1.total_cmp(&a.reach(wanted).1));
+        let better = |a: &Curve, b: &Curve| {
+            let (a, b) = (a.reach(aim), b.reach(aim));
+            b.work.total_cmp(&a.work).then(a.characters.total_cmp(&b.characters))
+        };
         let mut curves = Vec::new();
         for manner in [Manner::Shuffled, Manner::Ordered, Manner::Later] {
             let second = self.try_all(observer, &alike(&lines, TRIED_SIZES[1], manner))?;
             curves.extend(second.iter().map(|(&line, &large)| Curve { line, small: first[&line], large }));
-            rank(&mut curves);
-            if curves.first().is_some_and(|best| best.reach(wanted).1 >= wanted / 2.0) {
+            curves.sort_by(better);
+            if curves.first().is_some_and(|best| best.reach(aim).work >= aim.work() / 2.0) {
                 break;
             }
             // A test that was slow or never ended is not waited for again.
-            lines.retain(|line| second.get(line).is_some_and(|it| it.visits <= MOST_VISITS_TO_RETRY[1]));
+            lines.retain(|line| second.get(line).is_some_and(|it| it.visits <= MOST_SECOND_VISITS));
         }
         let mut seen = BTreeSet::new();
         curves.retain(|curve| seen.insert(curve.line));
-        curves.truncate(MOST_RETRIED[1]);
+        curves.truncate(THIRD_TRIES);
 
-        let quick = curves.iter().filter(|curve| curve.large.visits <= MOST_VISITS_TO_RETRY[1]);
-        let again = quick.map(|curve| (curve.line, Growth { size: TRIED_SIZES[2], ..curve.large.growth })).collect();
+        let again =
+            curves.iter().filter(|it| it.large.visits <= MOST_SECOND_VISITS && it.reach(aim).size > TRIED_SIZES[2]);
+        let again = again.map(|curve| (curve.line, Growth { size: TRIED_SIZES[2], ..curve.large.growth })).collect();
         let third = self.try_all(observer, &again)?;
-        curves.retain(|curve| third.contains_key(&curve.line) || !again.contains_key(&curve.line));
-        for curve in &mut curves {
-            *curve = third.get(&curve.line).map_or(*curve, |&large| Curve { small: curve.large, large, ..*curve });
+        let refined =
+            |curve: Curve| third.get(&curve.line).map_or(curve, |&large| Curve { small: curve.large, large, ..curve });
+        Ok(curves.into_iter().map(refined).min_by(better))
+    }
+
+    /// The file's new text, and the characters of the test's inputs. A longer list has longer numbers, so the first size may
+    /// not fit.
+    fn fitted_text(&self, Curve { line, large, .. }: Curve, reach: Reach) -> Result<Option<(String, usize)>> {
+        let mut size = reach.size;
+        while size > 0 {
+            let wanted = [(line, Growth { size, ..large.growth })].into();
+            let Some((text, lengths)) = self.text(&wanted, OtherTests::Kept)? else { break };
+            let characters: usize = lengths.values().sum();
+            if characters as f64 <= reach.most_characters {
+                return Ok(Some((text, characters)));
+            }
+            size = (0.99 * size as f64 * reach.most_characters / characters as f64) as usize;
         }
-        rank(&mut curves);
-        Ok(curves.first().copied())
+        Ok(None)
     }
 }
 
 /// `None` if none of these tests, which are of one file, has an input that makes enough irregular work as it grows.
-pub fn grow(observer: &mut Observer, seed: u64, tests: &[String], rungs: RangeInclusive<u32>) -> Result<Option<Grown>> {
+pub fn grow(
+    observer: &mut Observer,
+    request: &Request,
+    tests: &[String],
+    rungs: RangeInclusive<u32>,
+) -> Result<Option<Grown>> {
     let Some(file) = observer.lab.sources.find(file_of(&tests[0]), &Edits::default())? else { return Ok(None) };
     let Ok((text, _)) = &file.analysed else { return Ok(None) };
     let by_line = tests.iter().filter_map(|test| Some((definition(&file, test)?.def_line, test))).collect();
-    let grower = Grower { seed, batch: &tests[0], file: &file, text, tests: by_line };
+    let grower = Grower { seed: request.seed, batch: &tests[0], file: &file, text, tests: by_line };
 
-    // The early steps of a run give the lower rungs too, so the higher of two draws is aimed at. A question depends on
-    // only a part of the work, so the aim is that rung's upper end.
-    let mut rng = seeded(seed, &["sizes", &tests[0]]);
-    let wanted = least_work(rng.random_range(rungs.clone()).max(rng.random_range(rungs.clone())) + 1);
-    let Some(curve) = grower.search(observer, wanted)? else { return Ok(None) };
-    let (line, (size, work)) = (curve.line, curve.reach(wanted));
+    // The early steps of a run give the lower rungs too, so the higher of two draws is aimed at.
+    let mut rng = seeded(request.seed, &["sizes", &tests[0]]);
+    let rung = rng.random_range(rungs.clone()).max(rng.random_range(rungs.clone()));
+    // The other half of a prompt is for the code.
+    let aim = Aim { rung, characters: request.context_chars as f64 / 2.0 };
+    let Some(curve) = grower.search(observer, aim)? else { return Ok(None) };
+    let reach = curve.reach(aim);
     // Small tries promise too little to rule out the last rungs.
-    if work < least_work((*rungs.start()).min(TOP_RUNG - 2)) {
+    if reach.work < least_work((*rungs.start()).min(TOP_RUNG - 2)) {
         return Ok(None);
     }
-    let growth = Growth { size, ..curve.large.growth };
-    tracing::debug!(test = grower.tests[&line], ?growth, work, "grew a test");
-    let Some((new, lengths)) = grower.text(&[(line, growth)].into(), OtherTests::Kept)? else { return Ok(None) };
-    let (tests, characters) = (vec![grower.tests[&line].clone()], lengths.values().sum());
-    Ok(grower.edits(observer, &new).map(|edits| Grown { edits, tests, change: change(&file, text, &new), characters }))
+    let Some((new, characters)) = grower.fitted_text(curve, reach)? else { return Ok(None) };
+    let test = grower.tests[&curve.line];
+    tracing::debug!(test, characters, work = reach.work, "grew a test");
+    let (tests, change) = (vec![test.clone()], change(&file, text, &new));
+    Ok(grower.edits(observer, &new).map(|edits| Grown { edits, tests, change, characters }))
 }
 
 fn change(file: &SourceFile, old: &str, new: &str) -> GrownTests {
@@ -227,17 +280,28 @@ mod tests {
         Curve { line: 1, small, large }
     }
 
+    fn aim(rung: u32) -> Aim {
+        Aim { rung, characters: f64::MAX }
+    }
+
     #[test]
-    fn a_size_stops_at_the_wanted_work_or_at_the_first_limit_and_the_limits_are_wider_for_the_top_rungs() {
-        assert!((999..=1000).contains(&curve(|size| size, 1).reach(1000.0).0));
-        assert!((4799..=4800).contains(&curve(|size| size / 4.0, 1).reach(1e6).0));
-        assert!((1000..1415).contains(&curve(|size| size, 2).reach(1e6).0));
-        assert!((11_999..=12_000).contains(&curve(|size| size, 1).reach(1e6).0));
+    fn a_size_stops_at_the_wanted_work_or_at_the_first_limit() {
+        assert!((1023..=1024).contains(&curve(|size| size, 1).reach(aim(5)).size));
+        assert!((5599..=5600).contains(&curve(|size| size / 4.0, 1).reach(aim(8)).size));
+        assert!((1000..1415).contains(&curve(|size| size, 2).reach(aim(8)).size));
+        assert!((39..=40).contains(&curve(|size| size, 1).reach(Aim { characters: 200.0, ..aim(8) }).size));
+    }
+
+    #[test]
+    fn the_limits_are_wider_only_for_a_test_that_aims_at_the_top_rungs_and_reaches_them() {
+        let sizes = [6, 7].map(|rung| curve(|size| size / 2.0, 1).reach(aim(rung)).size.div_ceil(100));
+        assert_eq!(sizes, [56, 140]);
     }
 
     #[test]
     fn work_that_a_test_does_at_any_size_neither_hides_its_growth_nor_passes_for_it() {
-        assert!(curve(|size| 140.0 + size, 1).reach(1e6).1 > 4096.0);
-        assert!(curve(|_| 1400.0, 1).reach(1e6).1 < 256.0);
+        assert!(curve(|size| 140.0 + size, 1).reach(aim(8)).work > 4096.0);
+        assert!(curve(|_| 1400.0, 1).reach(aim(8)).work < 256.0);
+        assert!(curve(|_| 1400.0, 1).reach(aim(5)).work < 256.0);
     }
 }

@@ -35,8 +35,8 @@ const WANTED_GROUPS: usize = 20;
 const USUAL_OF_A_GROUP: usize = 3;
 /// Up to this limit, a few questions of each rung are more than a group is asked for.
 const MOST_SPARING: usize = 120;
-/// While there are tests to spare, no rung gets more than its share of a suite that has this many.
-const LEAST_RUNGS: usize = 4;
+/// While there are tests to spare, a rung of the usual weight gets no more than its share of a suite that has this many.
+const LEAST_RUNGS: f64 = 4.0;
 /// One workload is looked for with each so many items of the limit, in a project that has this many batches of tests.
 const ITEMS_A_WORKLOAD: usize = 20;
 const BATCHES_TO_GROW_FROM: usize = 10;
@@ -96,11 +96,11 @@ fn from_project(lab: &Lab, request: &Request, notify: Notify) -> Result<Summary>
     let observers = std::iter::once(observer).chain(std::iter::repeat_with(|| Observer::new(lab)));
     // A large limit has no better choice than to take what comes.
     let most_of_a_stratum =
-        request.limit.filter(|_| is_sparing && options.rung.is_none()).map(|limit| limit.div_ceil(LEAST_RUNGS));
+        request.limit.filter(|_| is_sparing && options.rung.is_none()).map(|limit| limit as f64 / LEAST_RUNGS);
     let is_even = options.rung.is_some();
-    // Few projects reach every rung, so the first batches leave no room for the last.
+    // The shares of the grown tests are counted without one rung, since few projects reach them all.
     let total_weight = if is_even { options.rungs().count() as f64 } else { WEIGHTS.iter().sum() };
-    let share = request.limit.map(|limit| (limit as f64 / (total_weight - 1.0).max(1.0)).ceil() as usize);
+    let share = request.limit.map(|limit| limit as f64 / (total_weight - 1.0).max(1.0));
     let wishes = Wishes { request, options: &options, is_sparing };
     builder.try_in_order(observers, candidates, |observer: &mut Observer, batch| {
         let made = batch::make(observer, wishes, *batch)?;

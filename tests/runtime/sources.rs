@@ -313,3 +313,40 @@ def size():
         );
     }
 }
+
+#[test]
+fn a_prompt_shows_how_the_objects_of_a_test_were_made_and_set_up_at_import() {
+    let desk = Desk::new();
+    let idle =
+        String::from_iter((5000..6500).map(|n| format!("def idle_{n}(count):\n    return count + {n} * count\n")));
+    let till = "import importlib
+class Till:
+    def __init__(self):
+        self.rules, self.fee = [], 1391
+    def register(self, rule):
+        self.rules.insert(0, rule)
+    def price(self, count):
+        for rule in self.rules:
+            count = rule(count)
+        return count + self.fee
+def make(*names):
+    till = globals()['Till']()
+    for name in names:
+        getattr(importlib.import_module(name), name)(till)
+    return till
+";
+    let tax = "def add_tax(count):\n    return count * 7\ndef tax(till):\n    till.register(add_tax)\n";
+    let base = "import unittest\nclass Base(unittest.TestCase):\n    def check(self): self.till.price(3)\n";
+    let test = "import base, till
+def load(name):
+    globals()['T'] = type('T', (base.Base,), dict(till=till.make(name), test=base.Base.check, __module__=__name__))
+load('tax')
+";
+    let [till, tax, test] = [till, tax, test].map(|text| format!("{idle}{text}"));
+    desk.write(&[("p/till.py", &till), ("p/tax.py", &tax), ("p/base.py", base), ("p/test_till.py", &test)]);
+    let items = build(&desk, "p", "suite", &["--kind", "returns"]);
+    assert_eq!(answers(&items), json!(["1412", "21"]));
+    for text in ["[], 1391", "till.register(add_tax)", "insert(0, rule)", "import_module(name)", "till.make(name)"] {
+        assert!(prompt(&items[0]).contains(text), "{text}");
+    }
+}

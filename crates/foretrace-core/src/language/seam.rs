@@ -19,7 +19,7 @@ use super::slice::SliceFile;
 use crate::digest::{Digest, Key};
 use crate::error::usage;
 use crate::event::Notify;
-use crate::record::{Lab, Place, SourceFile, Workload};
+use crate::record::{Entry, Lab, Place, Workload};
 use crate::source::listing::Listing;
 use crate::source::{self, Checkout, Image, Subject, Tree};
 use crate::worker::process::Process;
@@ -107,14 +107,8 @@ pub trait Language: Debug + Sync {
     /// The source with one line changed, and every other byte as it was.
     fn mutate(&self, source: &[u8], mutation: &Mutation) -> Result<Vec<u8>>;
 
-    /// Adds what these places, and all of a workload's script, depend on in one state of the code.
-    fn add_origins(
-        &self,
-        found: &mut Origins,
-        side: &Shown,
-        places: &[&Place],
-        script: Option<&SourceFile>,
-    ) -> Result<()>;
+    /// Adds what these places depend on in one state of the code. With an entry, also what its script or its file's import does.
+    fn add_origins(&self, found: &mut Origins, side: &Shown, places: &[&Place], entry: Option<Entry>) -> Result<()>;
 
     /// For a data file that these lines, innermost first, read before a test: the places that its prompt has to show
     /// besides `code`. None if the file does not matter to it.

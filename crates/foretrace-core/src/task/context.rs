@@ -10,7 +10,7 @@ pub use crate::language::origins::{Methods, Shown};
 use crate::language::outline::{MODULE, Outline};
 use crate::language::slice::{self, Docstrings, SliceFile};
 use crate::language::{self, listing};
-use crate::record::{Entry, Place, Refusal, SCRIPT_MODULE, SCRIPT_PATH, SourceFile, is_test_support};
+use crate::record::{Entry, Place, Refusal, SCRIPT_MODULE, SCRIPT_PATH, is_test_support};
 use crate::suite::Excerpt;
 use crate::task::Request;
 use crate::task::inputs::{self, DataFiles};
@@ -137,14 +137,13 @@ impl Code {
     fn of(entry: Entry, sides: &[Shown], also: &Methods, all_of_fixtures: bool) -> Result<Self> {
         let (mut ran, mut origins) = (also.clone(), Origins::default());
         let is_shown = |place: &&Place| all_of_fixtures || place.path == entry.file() || is_test_support(&place.path);
-        let script = entry.script().map(SourceFile::of_script);
         for side in sides {
             let places =
                 Vec::from_iter(side.lines.ran.iter().chain(side.lines.ran_in_fixtures.iter().filter(is_shown)));
             for place in &places {
                 ran.entry(place.path.clone()).or_default().insert(place.method.clone());
             }
-            side.lab.language().add_origins(&mut origins, side, &places, script.as_ref())?;
+            side.lab.language().add_origins(&mut origins, side, &places, Some(entry))?;
         }
         let mut code = Self { ran, data: origins.embedded.clone(), origins };
         for side in sides {

@@ -16,7 +16,7 @@ use crate::language::mutation::Mutation;
 use crate::language::origins::{Methods, Origins, Shown};
 use crate::language::outline::Outline;
 use crate::language::{Language, LanguageFacts, Templates, WorkloadSearch};
-use crate::record::{Edits, Lab, Place, SourceFile, Workload};
+use crate::record::{Edits, Entry, Lab, Place, Workload};
 use crate::source::listing::Listing;
 use crate::source::{Checkout, Subject, Tree};
 use crate::text::pattern;
@@ -186,7 +186,7 @@ impl Language for Go {
         syntax::mutation::apply(source, mutation)
     }
 
-    fn add_origins(&self, found: &mut Origins, side: &Shown, places: &[&Place], _: Option<&SourceFile>) -> Result<()> {
+    fn add_origins(&self, found: &mut Origins, side: &Shown, places: &[&Place], _: Option<Entry>) -> Result<()> {
         origins::add(found, side, places)
     }
 

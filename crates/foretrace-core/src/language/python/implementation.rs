@@ -19,7 +19,7 @@ use crate::language::origins::{Methods, Origins, Shown};
 use crate::language::outline::Outline;
 use crate::language::slice::SliceFile;
 use crate::language::{Language, LanguageFacts, Purpose, Templates, WorkloadSearch};
-use crate::record::{Lab, Place, SourceFile, Workload};
+use crate::record::{Entry, Lab, Place, Workload};
 use crate::source::listing::Listing;
 use crate::source::{Checkout, Options, Subject, Tree};
 use crate::text::pattern;
@@ -151,14 +151,8 @@ impl Language for Python {
         mutation.apply(source)
     }
 
-    fn add_origins(
-        &self,
-        found: &mut Origins,
-        side: &Shown,
-        places: &[&Place],
-        script: Option<&SourceFile>,
-    ) -> Result<()> {
-        origins::add(found, side, places, script)
+    fn add_origins(&self, found: &mut Origins, side: &Shown, places: &[&Place], entry: Option<Entry>) -> Result<()> {
+        origins::add(found, side, places, entry)
     }
 
     fn early_readers(

@@ -10,6 +10,7 @@ pub mod environment;
 pub(crate) mod flow;
 mod implementation;
 pub mod launch;
+mod makers;
 mod origins;
 pub mod replies;
 pub mod runner;

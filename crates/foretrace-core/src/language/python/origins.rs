@@ -6,10 +6,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::makers::Makers;
 use super::syntax::module_name;
 use super::syntax::reads::{Read, is_generator_or_hash};
 use crate::language::origins::{Origins, Shown};
-use crate::record::{Place, SCRIPT_PATH, SourceFile};
+use crate::record::{Entry, Place, SCRIPT_PATH, SourceFile};
 
 /// `from .a import a` makes a name longer each time that it is followed.
 const LONGEST_NAME: usize = 8;
@@ -26,6 +27,7 @@ struct Search<'a> {
     waiting: Vec<Lead<'a>>,
     /// The files of values that a call may have changed during an import, each with its package.
     changeable: BTreeSet<(&'a str, String)>,
+    makers: Makers<'a>,
     found: &'a mut Origins,
 }
 
@@ -33,21 +35,30 @@ pub fn add<'a>(
     origins: &'a mut Origins,
     side @ Shown { lab, edits, .. }: &Shown<'a>,
     places: &[&'a Place],
-    script: Option<&SourceFile>,
+    entry: Option<Entry>,
 ) -> Result<()> {
+    let script = entry.and_then(|entry| entry.script()).map(SourceFile::of_script);
+    let script = script.as_ref();
     let roots = &lab.host.subject.tree.import_roots;
     let modules = lab.host.sources.iter().map(|path| (module_name(path, roots), *path)).collect();
-    let (seen, changeable) = Default::default();
-    let mut search = Search { modules, seen, waiting: Vec::new(), changeable, found: origins };
+    let (seen, changeable, makers) = Default::default();
+    let mut search = Search { modules, seen, waiting: Vec::new(), changeable, makers, found: origins };
     let mut importers = Vec::new();
     for places in places.chunk_by(|a, b| a.path == b.path) {
         if let Some(file) = lab.sources.find(&places[0].path, edits)? {
             search.start(&file, places);
+            search.makers.add(&file, places);
             importers.push(file);
         }
     }
     if let Some(reads) = script.and_then(SourceFile::reads) {
         reads.by_line.values().flatten().for_each(|read| search.push((SCRIPT_PATH, read.clone(), false)));
+    }
+    let call = |path| Read { path, is_called: true };
+    search.makers.unseen().into_iter().for_each(|(path, function)| search.push((path, call(function), true)));
+    // What a test's file does as it is imported may set the test up, or even make it.
+    if let Some(own) = entry.and_then(|entry| lab.host.sources.iter().find(|path| **path == entry.file())) {
+        search.push_effects(side, own)?;
     }
     search.follow_all(side, script)?;
     // A module may be imported for what it does to another, as a plugin is.
@@ -77,18 +88,21 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn follow_all(&mut self, Shown { lab, edits, .. }: &Shown, script: Option<&SourceFile>) -> Result<()> {
+    fn push_effects(&mut self, Shown { lab, edits, .. }: &Shown, path: &'a str) -> Result<()> {
+        let file = lab.sources.find(path, edits)?;
+        let effects = file.iter().filter_map(|file| file.reads()).flat_map(|reads| &reads.effects);
+        effects.for_each(|call| self.push((path, call.clone(), true)));
+        Ok(())
+    }
+
+    fn follow_all(&mut self, side @ Shown { lab, edits, .. }: &Shown, script: Option<&SourceFile>) -> Result<()> {
         while let Some(lead) = self.waiting.pop() {
             if let Some(script) = script.filter(|_| lead.0 == SCRIPT_PATH) {
                 self.follow(script, lead);
             } else if let Some(file) = lab.sources.find(lead.0, edits)? {
                 self.follow(&file, lead);
             }
-            for path in self.take_changers() {
-                let file = lab.sources.find(path, edits)?;
-                let effects = file.iter().filter_map(|file| file.reads()).flat_map(|reads| &reads.effects);
-                effects.for_each(|call| self.push((path, call.clone(), true)));
-            }
+            self.take_changers().into_iter().try_for_each(|path| self.push_effects(side, path))?;
         }
         Ok(())
     }
@@ -161,6 +175,11 @@ impl<'a> Search<'a> {
             if let Some((method, body)) = reads.bodies.get_key_value(&format!("{}{ending}", read.path)) {
                 self.found.read.entry(path.to_owned()).or_default().insert(method.clone());
                 body.iter().for_each(|inner| self.push((path, inner.clone(), true)));
+            }
+        }
+        if is_at_import && read.is_called && imports.is_none() {
+            for (path, method) in self.makers.methods_called_by(&read) {
+                self.push((path, Read { path: method, is_called: true }, true));
             }
         }
         for target in imports.into_iter().flatten() {

@@ -18,7 +18,7 @@ use crate::task::{Builder, CandidateResult, Candidates, ItemSet, Material, Reque
 
 pub const TEST: &str = "test";
 /// Raised whenever a test would give another item.
-const VERSION: &str = "4";
+const VERSION: &str = "5";
 /// Each change of file costs an import in every world, so a few tests of one file go together.
 const BATCH: usize = 5;
 

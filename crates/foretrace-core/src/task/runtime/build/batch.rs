@@ -26,7 +26,7 @@ use crate::suite::Exclusion;
 use crate::task::{BuiltItem, Request, context};
 
 /// Raised whenever a batch would give other items.
-const VERSION: u32 = 10;
+const VERSION: u32 = 11;
 /// A longer value could not be asked for. A longer call keeps only its ends and a few of its later visits.
 pub const LIMITS: Limits = Limits { most_events: 200_000, longest_value: 300, room: [8000, 4000] };
 /// A batch gives about this many questions, however few the kinds.

@@ -11,6 +11,7 @@ use super::super::rung::{TOP_RUNG, least_work};
 use super::super::shapes::GrownTests;
 use super::batch::LIMITS;
 use super::filter::definition;
+use super::sizing::{Aim, Curve, MOST_CHARACTERS, Reach, SCARCE_RUNG, Try};
 use crate::digest::seeded;
 use crate::language::python::syntax::encode_like;
 use crate::language::python::syntax::growth::{self, Growth, Manner, OtherTests};
@@ -30,12 +31,6 @@ const LEAST_WORK: f64 = 2.0;
 const MOST_FIRST_VISITS: f64 = 2e5;
 /// One with more on its second is too slow for further tries.
 const MOST_SECOND_VISITS: f64 = 2e4;
-/// What a grown test may come to: the characters of its input, which each prompt has to show, and its visits.
-const MOST_CHARACTERS: f64 = 28_000.0;
-const MOST_VISITS: f64 = 2e6;
-/// It may come to this many times as much if it then reaches `SCARCE_RUNG`.
-const EXTRA_ROOM: f64 = 2.5;
-const SCARCE_RUNG: u32 = 7;
 /// Seconds for a try, which may never end, and for the grown test.
 const PATIENCE_OF_A_TRY: f64 = 1.0;
 pub const PATIENCE: f64 = 10.0;
@@ -51,75 +46,6 @@ impl Grown {
     /// A run may end early, and then fall far short of the rung for which its input got extra room.
     pub fn is_worth_its_length(&self, survey: &Survey) -> bool {
         self.characters as f64 <= MOST_CHARACTERS || survey.growing_work() >= least_work(SCARCE_RUNG - 1)
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Aim {
-    rung: u32,
-    /// The most characters of input for which a prompt has room.
-    characters: f64,
-}
-
-impl Aim {
-    /// A question depends on only a part of the work, so this is the rung's upper end.
-    fn work(self) -> f64 {
-        least_work(self.rung + 1)
-    }
-}
-
-/// How far a test is to grow.
-#[derive(Clone, Copy)]
-struct Reach {
-    size: usize,
-    /// What growing should add.
-    work: f64,
-    characters: f64,
-    most_characters: f64,
-}
-
-/// What a test came to at one size.
-#[derive(Clone, Copy)]
-struct Try {
-    growth: Growth,
-    work: f64,
-    visits: f64,
-    characters: f64,
-}
-
-/// A test's two largest tries.
-#[derive(Clone, Copy)]
-struct Curve {
-    line: u32,
-    small: Try,
-    large: Try,
-}
-
-impl Curve {
-    /// As near to the aim as the limits allow.
-    fn reach(&self, aim: Aim) -> Reach {
-        let extra = Some(self.reach_within(aim, EXTRA_ROOM));
-        let extra = extra.filter(|extra| aim.rung >= SCARCE_RUNG && extra.work >= least_work(SCARCE_RUNG));
-        extra.unwrap_or_else(|| self.reach_within(aim, 1.0))
-    }
-
-    fn reach_within(&self, aim: Aim, room: f64) -> Reach {
-        let (Self { small, large, .. }, wanted) = (*self, aim.work());
-        let step = large.growth.size as f64 / small.growth.size as f64;
-        let power = |part: fn(Try) -> f64| (part(large) / part(small)).log(step);
-        // What a test does at any size hides some of its growth. So work is taken to grow at least in a straight line, though
-        // at half the slope, since ever more of it falls into known classes.
-        let (of_work, of_visits) = (power(|it| it.work).max(0.01), power(|it| it.visits).max(1.0) + 0.1);
-        let slope = ((large.work - small.work) / (1.0 - 1.0 / step) / 2.0).max(0.0);
-        let work_at = |factor: f64| (large.work * factor.powf(of_work)).max(large.work + slope * (factor - 1.0));
-        let enough = (wanted / large.work).powf(1.0 / of_work).min(1.0 + (wanted - large.work) / slope).max(1.0);
-
-        let most_characters = aim.characters.min(room * MOST_CHARACTERS);
-        let most = (room * MOST_VISITS / large.visits).powf(1.0 / of_visits).min(most_characters / large.characters);
-        let (factor, work) = if enough <= most { (enough, wanted) } else { (most, work_at(most)) };
-        let fixed = if of_work < 0.5 { small.work } else { 0.0 };
-        let (size, characters) = ((large.growth.size as f64 * factor) as usize, large.characters * factor);
-        Reach { size, work: work - fixed, characters, most_characters }
     }
 }
 
@@ -264,44 +190,4 @@ fn change(file: &SourceFile, old: &str, new: &str) -> GrownTests {
     let after = old[before..].iter().rev().zip(new[before..].iter().rev()).take_while(|(old, new)| old == new).count();
     let lines = (before as u32 + 1, (old.len() - after) as u32);
     GrownTests { path: file.path.clone(), lines, text: new[before..new.len() - after].concat() }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn curve(work: impl Fn(f64) -> f64, power_of_visits: i32) -> Curve {
-        let [small, large, _] = TRIED_SIZES.map(|size| Try {
-            growth: Growth { size, manner: Manner::Shuffled },
-            work: work(size as f64),
-            visits: (size as f64).powi(power_of_visits),
-            characters: 5.0 * size as f64,
-        });
-        Curve { line: 1, small, large }
-    }
-
-    fn aim(rung: u32) -> Aim {
-        Aim { rung, characters: f64::MAX }
-    }
-
-    #[test]
-    fn a_size_stops_at_the_wanted_work_or_at_the_first_limit() {
-        assert!((1023..=1024).contains(&curve(|size| size, 1).reach(aim(5)).size));
-        assert!((5599..=5600).contains(&curve(|size| size / 4.0, 1).reach(aim(8)).size));
-        assert!((1000..1415).contains(&curve(|size| size, 2).reach(aim(8)).size));
-        assert!((39..=40).contains(&curve(|size| size, 1).reach(Aim { characters: 200.0, ..aim(8) }).size));
-    }
-
-    #[test]
-    fn the_limits_are_wider_only_for_a_test_that_aims_at_the_top_rungs_and_reaches_them() {
-        let sizes = [6, 7].map(|rung| curve(|size| size / 2.0, 1).reach(aim(rung)).size.div_ceil(100));
-        assert_eq!(sizes, [56, 140]);
-    }
-
-    #[test]
-    fn work_that_a_test_does_at_any_size_neither_hides_its_growth_nor_passes_for_it() {
-        assert!(curve(|size| 140.0 + size, 1).reach(aim(8)).work > 4096.0);
-        assert!(curve(|_| 1400.0, 1).reach(aim(8)).work < 256.0);
-        assert!(curve(|_| 1400.0, 1).reach(aim(5)).work < 256.0);
-    }
 }

@@ -5,6 +5,7 @@ mod exploring;
 mod filter;
 mod growing;
 mod mining;
+mod sizing;
 mod twins;
 mod variants;
 mod writing;

@@ -131,6 +131,8 @@ fn without_slurm_the_other_way_is_named() {
 fn on_slurm_four_shards_of_which_one_is_killed_give_the_items_of_one_build() {
     const SCRIPT: &str = r#""$@" &
         until [ -s "$SUITE/shards/1/suite.sqlite" ] || ! kill -0 $!; do sleep 0.02; done
+        # Slurm kills one process after another, and the shard must not fail by itself in between.
+        pkill -STOP -f '[-]-slurm-task 1 ' || exit 1
         scancel --signal=KILL --full "$(squeue --noheader --array --format=%i | grep '_1$')"
         touch gate/open
         wait $!"#;

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::syntax::function::last_part;
 use super::syntax::reads::Read;
 use crate::record::{Place, SourceFile};
 
@@ -27,10 +28,6 @@ pub struct Makers<'a> {
     handed_on: Vec<(String, Function<'a>)>,
     /// The last part of each name that the lines which ran read.
     named: BTreeSet<String>,
-}
-
-fn last_part(path: &str) -> &str {
-    path.rsplit('.').next().unwrap_or(path)
 }
 
 impl<'a> Makers<'a> {

@@ -57,8 +57,8 @@ pub fn add<'a>(
     let call = |path| Read { path, is_called: true };
     search.makers.unseen().into_iter().for_each(|(path, function)| search.push((path, call(function), true)));
     // What a test's file does as it is imported may set the test up, or even make it.
-    if let Some(own) = entry.and_then(|entry| lab.host.sources.iter().find(|path| **path == entry.file())) {
-        search.push_effects(side, own)?;
+    if let Some(own) = entry.and_then(|entry| lab.host.sources.binary_search(&entry.file()).ok()) {
+        search.push_effects(side, lab.host.sources[own])?;
     }
     search.follow_all(side, script)?;
     // A module may be imported for what it does to another, as a plugin is.

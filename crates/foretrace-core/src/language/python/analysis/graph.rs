@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::ShownFile;
 use super::costs::{self, Cost};
 use super::facts::{CallTarget, Facts, FunctionFacts, Receiver, Use};
+use crate::language::python::syntax::function::last_part;
 
 /// The chance that a function which is mentioned, and not called, is called by whoever receives it.
 const MENTION: f64 = 0.7;
@@ -236,8 +237,4 @@ fn shared(functions: impl IntoIterator<Item = Id>, chance: f64, library: Option<
     let mut cost = library.unwrap_or_default() * (1.0 - chance);
     cost += costs::CALL * chance;
     Callees { functions: functions.iter().map(|&id| (id, chance / functions.len() as f64)).collect(), cost }
-}
-
-fn last_part(dotted: &str) -> &str {
-    dotted.rsplit('.').next().unwrap_or(dotted)
 }

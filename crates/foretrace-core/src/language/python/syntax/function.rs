@@ -180,6 +180,11 @@ impl Collector<'_> {
     }
 }
 
+/// The `c` of `a.b.c`.
+pub fn last_part(dotted: &str) -> &str {
+    dotted.rsplit('.').next().unwrap_or(dotted)
+}
+
 /// `a.b.c`, if the expression is no more than that.
 pub fn dotted(expr: &Expr) -> Option<String> {
     match expr {

@@ -38,7 +38,7 @@ pub struct Growth {
 }
 
 /// No one way of growing suits all code, and only a run tells which does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Manner {
     /// The test's first inputs grow, in no order, and their values often repeat.
     Shuffled,

@@ -95,10 +95,9 @@ fn from_project(lab: &Lab, request: &Request, notify: Notify) -> Result<Summary>
     all.retain(|batch| !batch.rungs(&options).is_empty());
     let candidates = Candidates { all: &all, noun: "groups of tests", flag: "--test", least_items: 1 };
     let observers = std::iter::once(observer).chain(std::iter::repeat_with(|| Observer::new(lab)));
-    // A large limit has no better choice than to take what comes.
-    let most_of_a_stratum =
-        request.limit.filter(|_| is_sparing && options.rung.is_none()).map(|limit| limit as f64 / LEAST_RUNGS);
     let is_even = options.rung.is_some();
+    // A large limit has no better choice than to take what comes.
+    let most_of_a_stratum = request.limit.filter(|_| is_sparing && !is_even).map(|limit| limit as f64 / LEAST_RUNGS);
     // The shares of the grown tests are counted without one rung, since few projects reach them all.
     let total_weight = if is_even { options.rungs().count() as f64 } else { WEIGHTS.iter().sum() };
     let share = request.limit.map(|limit| limit as f64 / (total_weight - 1.0).max(1.0));
